@@ -1,0 +1,49 @@
+//! Drives a JVM that stays up, and warm, between its turns.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+/// A running `java/Peers.java`.
+pub struct Jvm {
+    process: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Jvm {
+    /// `None` if `java` is not on the `PATH`. Each pool gets a JVM to itself, so that the JIT
+    /// compiles the workloads for that pool alone.
+    pub fn start(pool: &str, threads: usize) -> Option<Self> {
+        let mut process = Command::new("java")
+            .args(["-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"])
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/java/Peers.java"))
+            .args([pool, &threads.to_string()])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .ok()?;
+        let replies = BufReader::new(process.stdout.take()?);
+        let mut jvm = Self { process, replies };
+        assert_eq!(jvm.reply(), "ready", "`java` must be from a JDK, 17 or later");
+        Some(jvm)
+    }
+
+    /// Runs one workload, which the JVM times itself.
+    pub fn run(&mut self, command: &str, tasks: usize) -> Duration {
+        writeln!(self.process.stdin.as_mut().unwrap(), "{command} {tasks}").unwrap();
+        Duration::from_nanos(self.reply().parse().expect("the JVM answers in nanoseconds"))
+    }
+
+    fn reply(&mut self) -> String {
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        line.trim().to_owned()
+    }
+}
+
+impl Drop for Jvm {
+    fn drop(&mut self) {
+        // This closes its input, at which it exits.
+        self.process.wait().unwrap();
+    }
+}

@@ -1,0 +1,9 @@
+//! Workloads and peers, shared by the criterion benchmarks and the `compare` command.
+
+#![forbid(unsafe_code)]
+
+pub mod jvm;
+pub mod latch;
+pub mod pools;
+pub mod table;
+pub mod workloads;

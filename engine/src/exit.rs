@@ -1,0 +1,105 @@
+//! Finishes every live pool's tasks before the process exits.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::{process, thread};
+
+use once_cell::sync::Lazy;
+
+use crate::attention::Flags;
+use crate::context::with_worker;
+use crate::drain::Drain;
+use crate::raw::os;
+use crate::shared::{Intake, Shared};
+use crate::sync::Mutex;
+
+#[derive(Default)]
+struct Registry {
+    pools: Vec<Weak<Shared>>,
+    hooked: bool,
+    /// What a pool that is built now may accept, once the exit has begun.
+    intake: Option<Intake>,
+}
+
+static REGISTRY: Lazy<Mutex<Registry>> = Lazy::new(Mutex::default);
+
+/// The process that last built a pool. A forked child that has built none must not touch the
+/// registry, whose lock it may have inherited locked. `Relaxed`: it guards no other data.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) fn register(pool: &Arc<Shared>) {
+    OWNER.store(process::id(), Relaxed);
+    let mut registry = REGISTRY.lock();
+    if !registry.hooked {
+        registry.hooked = os::in_forked_child(on_fork) && os::at_exit(on_exit);
+    }
+    let pools = &mut registry.pools;
+    if pools.len() == pools.capacity() {
+        pools.retain(|pool| pool.strong_count() > 0);
+        pools.reserve(pools.len());
+    }
+    pools.push(Arc::downgrade(pool));
+    let intake = registry.intake;
+    drop(registry);
+    pool.restrict_intake(intake.unwrap_or(Intake::Everyone));
+}
+
+extern "C" fn on_fork() {
+    with_worker(|worker| {
+        worker.map(|worker| worker.pool.queues.attention.set(Flags::FORKED, true))
+    });
+}
+
+extern "C" fn on_exit() {
+    if OWNER.load(Relaxed) != process::id() {
+        return;
+    }
+    with_worker(|worker| {
+        worker.filter(|worker| !worker.pool.is_in_forked_child()).map(|worker| worker.desert())
+    });
+    // This thread's thread-locals are gone, and the drain may run a spawner or a destructor.
+    match thread::Builder::new().name("pool-exit".into()).spawn(drain_all) {
+        Ok(thread) => drop(thread.join()),
+        Err(_) => drain_all(),
+    }
+}
+
+/// The pools that the exit waits for, after restricting them and any that are built later.
+fn restrict_all(intake: Intake) -> Vec<Arc<Shared>> {
+    let mut registry = REGISTRY.lock();
+    registry.intake = Some(intake);
+    let mut pools: Vec<_> = registry.pools.iter().filter_map(Weak::upgrade).collect();
+    drop(registry);
+    pools.retain(|pool| !pool.is_in_forked_child() && !pool.lock().abandoned);
+    pools.iter().for_each(|pool| pool.restrict_intake(intake));
+    pools
+}
+
+fn drain_all() {
+    loop {
+        let pools = restrict_all(Intake::Workers);
+        // Replaces the worker that called `exit`.
+        pools.iter().for_each(Shared::staff_backlog);
+        let mut drain = Drain::new(&pools);
+        // Tasks may submit to each other's pools, so all must be idle in one undisturbed pass.
+        loop {
+            let before = tasks_accepted(&pools);
+            if !pools.iter().all(|pool| drain.wait(pool, Shared::wait_idle)) {
+                drain.abandon();
+                break;
+            }
+            if tasks_accepted(&pools) == before {
+                break;
+            }
+        }
+        // A task may also have built a pool.
+        if restrict_all(Intake::Workers).iter().all(|pool| pool.lock().recall().in_flight == 0) {
+            return Drain::new(&restrict_all(Intake::Nobody)).terminate();
+        }
+    }
+}
+
+fn tasks_accepted(pools: &[Arc<Shared>]) -> u64 {
+    pools.iter().map(|pool| pool.lock().granted.total()).sum()
+}

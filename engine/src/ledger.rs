@@ -1,0 +1,142 @@
+//! Counts the tasks that a pool has accepted and not yet released.
+//!
+//! Room is handed out ahead of time as permits. To submit, a thread takes one from its own shard;
+//! to finish, a worker adds one to its own shard's count. No cache line is written by both. Any
+//! decision that needs the exact figure takes the pool's lock and recalls the unused permits, so
+//! that nothing more can be accepted while it looks.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+
+use crossbeam_utils::CachePadded;
+
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::{fence_after_rmw, per_thread, real_or_modelled};
+
+/// Few, because an exact reading visits them all.
+const SHARDS: usize = real_or_modelled(8, 1);
+/// Bounds a grant from an unbounded queue, so that the totals cannot overflow.
+const LARGEST_GRANT: u64 = 1 << 20;
+
+per_thread! {
+    /// This thread's shard, plus one. Zero until it is assigned, which borrows the last shard.
+    static SHARD: Cell<usize> = Cell::new(0);
+}
+
+#[inline]
+fn shard() -> usize {
+    SHARD.with(Cell::get).wrapping_sub(1) % SHARDS
+}
+
+/// Gives this thread a shard, in turn, if it has none yet.
+pub(crate) fn assign_shard() {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    if SHARD.with(Cell::get) == 0 {
+        // Relaxed: any shard is correct.
+        SHARD.with(|shard| shard.set(NEXT.fetch_add(1, Relaxed) % SHARDS + 1));
+    }
+}
+
+#[derive(Default)]
+struct Totals {
+    /// Ran, and released a place.
+    finished: AtomicU64,
+    /// Released a place without having run.
+    removed: AtomicU64,
+    /// Ran without a place, on a worker's stack inside another task.
+    nested: AtomicU64,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    permits: [CachePadded<AtomicU64>; SHARDS],
+    totals: [CachePadded<Totals>; SHARDS],
+}
+
+/// The tasks ever accepted plus the permits that are out. It lives under the pool's lock.
+#[derive(Default)]
+pub(crate) struct Granted(u64);
+
+impl Granted {
+    pub(crate) fn total(&self) -> u64 {
+        self.0
+    }
+
+    /// Accepts tasks without permits.
+    pub(crate) fn accept(&mut self, tasks: u64) {
+        self.0 += tasks;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    /// Accepted and not released: running or waiting.
+    pub(crate) in_flight: usize,
+    pub(crate) completed: u64,
+    pub(crate) removed: u64,
+}
+
+impl Ledger {
+    /// Accepts one task, if this thread's shard has a permit.
+    #[inline]
+    pub(crate) fn take_permit(&self) -> bool {
+        // Relaxed: a permit carries no data, and the updates of one word are totally ordered.
+        self.permits[shard()].fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+
+    /// Puts part of `room` in this thread's shard, and leaves the rest for other submitters.
+    pub(crate) fn grant(&self, granted: &mut Granted, room: usize) {
+        let permits = (room as u64).div_ceil(2).min(LARGEST_GRANT);
+        if permits > 0 {
+            granted.0 += permits;
+            // Relaxed: as in `take_permit`.
+            self.permits[shard()].fetch_add(permits, Relaxed);
+        }
+    }
+
+    /// An exact reading. Nothing is accepted from now until the lock is released.
+    pub(crate) fn recall(&self, granted: &mut Granted) -> Reading {
+        for permits in &self.permits {
+            // Relaxed: permits appear only under the lock, so a zero cannot be stale.
+            if permits.load(Relaxed) != 0 {
+                granted.0 -= permits.swap(0, Relaxed);
+            }
+        }
+        self.upper_bound(granted)
+    }
+
+    /// A reading that counts the permits that are out as tasks in flight.
+    pub(crate) fn upper_bound(&self, granted: &Granted) -> Reading {
+        let (mut finished, mut removed, mut nested) = (0, 0, 0);
+        for totals in &self.totals {
+            // Acquire: whoever sees a task counted sees what it did.
+            finished += totals.finished.load(Acquire);
+            removed += totals.removed.load(Acquire);
+            nested += totals.nested.load(Acquire);
+        }
+        let in_flight = (granted.0 - finished - removed) as usize;
+        Reading { in_flight, completed: finished + nested, removed }
+    }
+
+    /// Releases the place of a task that ran.
+    #[inline]
+    pub(crate) fn finish(&self) {
+        // SeqCst: the caller looks for waiters next, and a waiter looks here after its fence.
+        self.totals[shard()].finished.fetch_add(1, SeqCst);
+        fence_after_rmw();
+    }
+
+    /// Releases the places of tasks that have not run. Returns this shard's total of those.
+    pub(crate) fn remove(&self, tasks: u64) -> u64 {
+        // SeqCst: as in `finish`.
+        let before = self.totals[shard()].removed.fetch_add(tasks, SeqCst);
+        fence_after_rmw();
+        before + tasks
+    }
+
+    pub(crate) fn count_nested(&self) {
+        // Release: pairs with `upper_bound`.
+        self.totals[shard()].nested.fetch_add(1, Release);
+    }
+}

@@ -1,0 +1,94 @@
+//! Adjusting a pool, shutting it down and waiting for it.
+
+use std::sync::Arc;
+
+use crate::error::{ConfigError, RejectReason};
+use crate::settings::Adjustment;
+use crate::shared::{Intake, Shared};
+use crate::status::PoolState;
+use crate::sync::{Deadline, thread};
+use crate::task::{Detached, Task};
+
+impl Shared {
+    pub(crate) fn adjust(self: &Arc<Self>, change: &Adjustment) -> Result<(), ConfigError> {
+        let mut locked = self.lock();
+        locked.settings =
+            locked.settings.adjusted(change, self.hooks.rejection_handler.is_some())?;
+        locked.commit();
+        self.staff_backlog();
+        Ok(())
+    }
+
+    /// A pool never opens up again.
+    pub(crate) fn restrict_intake(&self, intake: Intake) {
+        let mut locked = self.lock();
+        if locked.intake < intake {
+            locked.intake = intake;
+            locked.commit();
+        }
+    }
+
+    pub(crate) fn shutdown_now(&self) -> Vec<Task> {
+        self.restrict_intake(Intake::Nobody);
+        let mut taken = Vec::new();
+        loop {
+            let before = taken.len();
+            let entries = self.queues.take_all().into_iter();
+            taken.extend(entries.filter_map(|entry| entry.detach(RejectReason::ShutDown)));
+            self.ledger.remove((taken.len() - before) as u64);
+
+            let mut locked = self.lock();
+            if locked.recall().in_flight <= locked.crew.busy() {
+                locked.commit();
+                break;
+            }
+            // The rest is between two queues, in the hands of a submitter or a worker.
+            drop(locked);
+            thread::yield_now();
+        }
+        // Only now, or a task that stops would free its worker to start one of the others.
+        self.stop.request();
+        taken.into_iter().map(Detached::tell_handle).collect()
+    }
+
+    pub(crate) fn wait_idle(&self, deadline: Deadline) -> bool {
+        if self.owns_current_thread() {
+            return false;
+        }
+        let mut locked = self.lock();
+        locked.idle_waiters += 1;
+        locked.review();
+        let is_idle = loop {
+            let no_tasks = locked.recall().in_flight == 0;
+            // A worker releases its task's place first, and then completes the handle.
+            let handles_complete = self.queues.idle.count() >= locked.crew.working();
+            if (no_tasks && handles_complete) || deadline.has_passed() {
+                break no_tasks;
+            }
+            locked = locked.wait(deadline);
+        };
+        locked.idle_waiters -= 1;
+        locked.review();
+        is_idle
+    }
+
+    pub(crate) fn await_termination(&self, deadline: Deadline) -> bool {
+        if self.owns_current_thread() {
+            return false;
+        }
+        let mut locked = self.lock();
+        while locked.state() != PoolState::Terminated {
+            if deadline.has_passed() {
+                return false;
+            }
+            locked = locked.wait(deadline);
+        }
+        let departed = locked.crew.take_departed();
+        drop(locked);
+        for thread in departed {
+            // An error is a panic in a custom spawner's own code, which `std` has printed.
+            drop(thread.join());
+        }
+        true
+    }
+}

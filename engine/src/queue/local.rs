@@ -1,0 +1,190 @@
+//! One worker's deque, and the order in which that worker looks for its next task.
+
+use std::sync::Arc;
+
+use super::Queues;
+use super::deques::{Victim, Victims, persist};
+use super::pace::Pace;
+use crate::attention::Flags;
+use crate::raw::injector::SeenTail;
+use crate::sync::{deque, real_or_modelled};
+use crate::task::Entry;
+
+/// A crossbeam deque starts with this much room, so it never reallocates. More goes to the injector.
+pub(super) const CAPACITY: usize = real_or_modelled(64, 2);
+
+pub(crate) struct Local {
+    deque: deque::Worker<Entry>,
+    /// Set while thieves can reach the deque.
+    listed_as: Option<Victim>,
+    stocked: bool,
+    victims: Victims,
+    next_victim: usize,
+    seen_tail: SeenTail,
+    pace: Pace,
+    /// How many tasks to take from the deque before looking elsewhere.
+    turns: usize,
+}
+
+impl Local {
+    pub(crate) fn new() -> Self {
+        Self {
+            deque: deque::Worker::new_fifo(),
+            listed_as: None,
+            stocked: false,
+            victims: Victims::default(),
+            next_victim: 0,
+            seen_tail: SeenTail::default(),
+            pace: Pace::new(),
+            turns: 0,
+        }
+    }
+
+    pub(crate) fn open(&mut self, queues: &Queues) {
+        let victim = Arc::new(self.deque.stealer());
+        queues.deques.add(Arc::clone(&victim));
+        self.listed_as = Some(victim);
+    }
+
+    /// Leaves the deque's tasks to the other workers. Later pushes go to the injector.
+    pub(crate) fn close(&mut self, queues: &Queues) {
+        if !self.deque.is_empty() {
+            queues.edit_side(|side| {
+                std::iter::from_fn(|| self.deque.pop()).for_each(|entry| side.push(entry))
+            });
+        }
+        self.set_stocked(queues, false);
+        if let Some(victim) = self.listed_as.take() {
+            queues.deques.remove(&victim);
+        }
+    }
+
+    #[inline]
+    fn set_stocked(&mut self, queues: &Queues, stocked: bool) {
+        if self.stocked != stocked {
+            self.stocked = stocked;
+            queues.deques.mark_stocked(stocked);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, queues: &Queues, entry: Entry) {
+        if self.listed_as.is_some()
+            && self.deque.len() < CAPACITY
+            && !queues.attention.flags().any(Flags::EXACT_ORDER)
+        {
+            self.set_stocked(queues, true);
+            self.deque.push(entry);
+            // The task that is running may block, so another worker has to know.
+            queues.announce();
+        } else {
+            queues.inject(entry);
+        }
+    }
+
+    /// The next entry. `None` if there is none, or if a flag needs the worker's attention first.
+    #[inline]
+    pub(crate) fn next(&mut self, queues: &Queues) -> Option<Entry> {
+        if self.turns > 0
+            && !must_pause(queues)
+            && let Some(entry) = self.deque.pop()
+        {
+            self.turns -= 1;
+            return Some(entry);
+        }
+        self.look_around(queues)
+    }
+
+    fn look_around(&mut self, queues: &Queues) -> Option<Entry> {
+        let flags = queues.attention.flags();
+        if flags.any(Flags::DISMISSAL | Flags::FORKED) {
+            return None;
+        }
+        if flags.any(Flags::SIDE_QUEUE)
+            && let Some(entry) = queues.take_from_side()
+        {
+            return Some(entry);
+        }
+        if self.deque.is_empty() {
+            self.set_stocked(queues, false);
+        }
+        if flags.any(Flags::EXACT_ORDER) {
+            // The deques hold only what was there before the pool was adjusted.
+            return self
+                .deque
+                .pop()
+                .or_else(|| self.steal(queues))
+                .or_else(|| self.take_injected(queues, 1));
+        }
+        let round = self.pace.next_round();
+        if round.patrol
+            && let Some(entry) = self.steal(queues)
+        {
+            return Some(entry);
+        }
+        self.turns = round.batch;
+        self.take_injected(queues, round.batch)
+            .or_else(|| self.deque.pop())
+            .or_else(|| self.steal(queues))
+    }
+
+    fn take_injected(&mut self, queues: &Queues, batch: usize) -> Option<Entry> {
+        let limit = batch.min(CAPACITY + 1 - self.deque.len());
+        let mut pushed = false;
+        let keep = |entry| {
+            if !self.stocked {
+                self.stocked = true;
+                queues.deques.mark_stocked(true);
+            }
+            self.deque.push(entry);
+            pushed = true;
+        };
+        let entry = queues.injector.take(&mut self.seen_tail, limit, || !must_pause(queues), keep);
+        if pushed {
+            // The batch was in no queue for a moment, and a worker may have gone to sleep over that.
+            queues.announce();
+        }
+        entry
+    }
+
+    fn steal(&mut self, queues: &Queues) -> Option<Entry> {
+        let victims = queues.deques.victims(&mut self.victims);
+        let is_own = |victim| self.listed_as.as_ref().is_some_and(|own| Arc::ptr_eq(own, victim));
+        let (earlier, later) = victims.split_at(self.next_victim % victims.len().max(1));
+        let (skipped, victim) = later
+            .iter()
+            .chain(earlier)
+            .enumerate()
+            .find(|(_, victim)| !victim.is_empty() && !is_own(victim))?;
+        self.next_victim = earlier.len() + skipped + 1;
+        // A batch goes only into an empty deque, so being stolen never moves a task further back.
+        if !self.deque.is_empty() {
+            return persist(|| victim.steal());
+        }
+        let victim = Arc::clone(victim);
+        self.set_stocked(queues, true);
+        let entry = persist(|| victim.steal_batch_and_pop(&self.deque));
+        queues.announce();
+        entry
+    }
+
+    /// Whether [`next`](Self::next) is worth calling. After a fence it misses nothing.
+    pub(crate) fn has_work(&mut self, queues: &Queues) -> bool {
+        if self.deque.is_empty() {
+            self.set_stocked(queues, false);
+        }
+        must_pause(queues)
+            || !queues.injector.is_empty()
+            || queues.deques.victims(&mut self.victims).iter().any(|victim| !victim.is_empty())
+    }
+
+    /// A sleeper's copy of the list would keep the deques of departed workers alive.
+    pub(crate) fn forget_victims(&mut self) {
+        self.victims = Victims::default();
+    }
+}
+
+#[inline]
+fn must_pause(queues: &Queues) -> bool {
+    queues.attention.flags().any(Flags::SIDE_QUEUE | Flags::DISMISSAL | Flags::FORKED)
+}

@@ -1,0 +1,108 @@
+//! Where accepted tasks wait: the injector, the workers' deques and the side queue.
+//!
+//! Nothing here knows a bound; the ledger has admitted every entry.
+
+mod deques;
+mod local;
+mod pace;
+mod side;
+
+pub(crate) use local::Local;
+
+use crate::attention::{Attention, Flags};
+use crate::idle::Idle;
+use crate::raw::injector::{Injector, SeenTail};
+use crate::sync::atomic::Ordering::SeqCst;
+use crate::sync::atomic::fence;
+use crate::sync::{Mutex, fence_after_rmw};
+use crate::task::Entry;
+use deques::Deques;
+use side::Side;
+
+pub(crate) struct Queues {
+    injector: Injector<Entry>,
+    deques: Deques,
+    side: Mutex<Side>,
+    pub(crate) attention: Attention,
+    pub(crate) idle: Idle,
+}
+
+impl Queues {
+    pub(crate) fn new() -> Self {
+        Self {
+            injector: Injector::new(),
+            deques: Deques::default(),
+            side: Mutex::default(),
+            attention: Attention::default(),
+            idle: Idle::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn inject(&self, entry: Entry) {
+        self.injector.reserve().fill(entry);
+        fence_after_rmw();
+        self.idle.notify();
+    }
+
+    /// Follows every other way of making work visible.
+    #[inline]
+    pub(crate) fn announce(&self) {
+        // SeqCst: rule 1 of the sleep handshake.
+        fence(SeqCst);
+        self.idle.notify();
+    }
+
+    /// Works on the side queue. Workers look there before they take anything else, so they wait at
+    /// its lock and cannot overtake a task that `edit` moves there from the injector.
+    fn edit_side<R>(&self, edit: impl FnOnce(&mut Side) -> R) -> R {
+        let mut side = self.side.lock();
+        self.attention.set(Flags::SIDE_QUEUE, true);
+        let result = edit(&mut side);
+        let stocked = !side.is_empty();
+        self.attention.set(Flags::SIDE_QUEUE, stocked);
+        drop(side);
+        if stocked {
+            self.announce();
+        }
+        result
+    }
+
+    fn take_from_side(&self) -> Option<Entry> {
+        let mut side = self.side.lock();
+        let entry = side.pop_next();
+        self.attention.set(Flags::SIDE_QUEUE, !side.is_empty());
+        entry
+    }
+
+    /// Moves the live entries to the side queue and returns the dead ones, to be dropped outside
+    /// the locks.
+    #[must_use]
+    pub(crate) fn sweep(&self) -> Vec<Entry> {
+        self.edit_side(|side| {
+            self.gather(side);
+            side.take_dead()
+        })
+    }
+
+    /// Takes every entry that is in a queue now, in the order in which they would have run.
+    pub(crate) fn take_all(&self) -> Vec<Entry> {
+        self.edit_side(|side| {
+            self.gather(side);
+            std::iter::from_fn(|| side.pop_next()).collect()
+        })
+    }
+
+    fn gather(&self, side: &mut Side) {
+        self.deques.steal_all(|entry| side.push(entry));
+        self.injector.take_present(|entry| side.push(entry));
+    }
+
+    /// The entry that `DiscardOldest` gives up. It may be dead.
+    pub(crate) fn take_oldest(&self) -> Option<Entry> {
+        let swept = self.attention.flags().any(Flags::SIDE_QUEUE);
+        (swept.then(|| self.take_from_side()).flatten())
+            .or_else(|| self.deques.steal_any())
+            .or_else(|| self.injector.take(&mut SeenTail::default(), 1, || true, drop))
+    }
+}

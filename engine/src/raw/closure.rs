@@ -1,0 +1,59 @@
+//! A `Box<dyn FnOnce() + Send>` that needs no allocation for a closure of up to five words.
+
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+type Storage = MaybeUninit<[usize; 5]>;
+
+/// `storage` always holds a value of the type that `actions` was made for.
+pub(crate) struct Closure {
+    actions: &'static Actions,
+    storage: Storage,
+}
+
+// Only `Send` values go in, and `&Closure` gives no access to them, so the `Send` and `Sync` that
+// the compiler derives from the fields are sound.
+
+struct Actions {
+    call: unsafe fn(*mut Storage),
+    drop: unsafe fn(*mut Storage),
+}
+
+const fn fits<F>() -> bool {
+    size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
+}
+
+impl Closure {
+    #[inline]
+    pub(crate) fn new<F: FnOnce() + Send + 'static>(work: F) -> Self {
+        if fits::<F>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
+    }
+
+    #[inline]
+    fn inline<F: FnOnce() + Send + 'static>(work: F) -> Self {
+        assert!(fits::<F>());
+        let mut storage = Storage::uninit();
+        // SAFETY: the assertion shows that the storage is large and aligned enough.
+        unsafe { storage.as_mut_ptr().cast::<F>().write(work) };
+        let actions = &Actions {
+            // SAFETY: the storage holds an `F`, which `call` gives up.
+            call: |storage| unsafe { storage.cast::<F>().read()() },
+            // SAFETY: the storage holds an `F`, which `drop` gives up.
+            drop: |storage| unsafe { storage.cast::<F>().drop_in_place() },
+        };
+        Self { actions, storage }
+    }
+
+    #[inline]
+    pub(crate) fn call(self) {
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: the actions match the storage, and `ManuallyDrop` makes this its last use.
+        unsafe { (this.actions.call)(&mut this.storage) }
+    }
+}
+
+impl Drop for Closure {
+    fn drop(&mut self) {
+        // SAFETY: the actions match the storage, and this is its last use.
+        unsafe { (self.actions.drop)(&mut self.storage) }
+    }
+}

@@ -1,0 +1,270 @@
+//! The state of one pool, and the lock behind which every exact decision is made.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::attention::Flags;
+use crate::crew::Crew;
+use crate::hooks::Hooks;
+use crate::ledger::{Granted, Ledger, Reading};
+use crate::queue::Queues;
+use crate::settings::Settings;
+use crate::status::{PoolState, PoolStatus};
+use crate::stop::Stop;
+use crate::sync::{Condvar, Deadline, Mutex, MutexGuard, real_or_modelled};
+use crate::threads::ThreadFactory;
+use crate::wait::{WaitList, wake};
+
+/// How many removals on one shard pass between two checks for dead entries.
+const SWEEP_INTERVAL: u64 = real_or_modelled(256, 1);
+
+pub(crate) struct Shared {
+    pub(crate) name: Arc<str>,
+    pub(crate) ledger: Ledger,
+    pub(crate) queues: Queues,
+    pub(crate) hooks: Hooks,
+    pub(crate) threads: ThreadFactory,
+    pub(crate) propagates_span: bool,
+    pub(crate) stop: Stop,
+    /// The process that owns the threads. A forked child has a copy of everything but them.
+    process: u32,
+    control: Mutex<Control>,
+    /// Signals a finished spawn, an idle pool and termination.
+    changed: Condvar,
+}
+
+/// From whom a pool accepts tasks.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Intake {
+    Everyone,
+    /// The process is exiting.
+    Workers,
+    Nobody,
+}
+
+pub(crate) struct Control {
+    pub(crate) settings: Settings,
+    pub(crate) intake: Intake,
+    pub(crate) granted: Granted,
+    pub(crate) crew: Crew,
+    pub(crate) room_waiters: WaitList,
+    pub(crate) idle_waiters: usize,
+    pub(crate) panicked: u64,
+    pub(crate) rejected: u64,
+    /// A drop gave up waiting, so the exit does not wait again.
+    pub(crate) abandoned: bool,
+    /// What the sleepers were last told.
+    keep_alive: Option<Duration>,
+    removed_at_sweep: u64,
+}
+
+impl Control {
+    /// How many tasks may be in flight.
+    pub(crate) fn places(&self) -> usize {
+        self.crew.size().saturating_add(self.settings.queue_capacity.unwrap_or(usize::MAX))
+    }
+
+    /// Whether the pool would let an idle worker go after the keep-alive.
+    pub(crate) fn can_shrink(&self) -> bool {
+        self.settings.allow_core_timeout || self.crew.size() > self.settings.core_threads
+    }
+
+    pub(crate) fn state(&self) -> PoolState {
+        match self.intake {
+            Intake::Everyone => PoolState::Running,
+            // No worker leaves while a task needs it, so no task is left either.
+            Intake::Nobody if self.crew.is_gone() => PoolState::Terminated,
+            _ => PoolState::ShuttingDown,
+        }
+    }
+}
+
+impl Shared {
+    pub(crate) fn new(
+        name: &str,
+        settings: Settings,
+        hooks: Hooks,
+        threads: ThreadFactory,
+        propagates_span: bool,
+    ) -> Self {
+        let control = Control {
+            settings,
+            intake: Intake::Everyone,
+            granted: Granted::default(),
+            crew: Crew::default(),
+            room_waiters: WaitList::default(),
+            idle_waiters: 0,
+            panicked: 0,
+            rejected: 0,
+            abandoned: false,
+            keep_alive: None,
+            removed_at_sweep: 0,
+        };
+        Self {
+            name: name.into(),
+            ledger: Ledger::default(),
+            queues: Queues::new(),
+            hooks,
+            threads,
+            propagates_span,
+            stop: Stop::default(),
+            process: std::process::id(),
+            control: Mutex::new(control),
+            changed: Condvar::default(),
+        }
+    }
+
+    pub(crate) fn lock(&self) -> Locked<'_> {
+        Locked { pool: self, control: self.control.lock() }
+    }
+
+    #[inline]
+    pub(crate) fn flags(&self) -> Flags {
+        self.queues.attention.flags()
+    }
+
+    pub(crate) fn is_in_forked_child(&self) -> bool {
+        self.process != std::process::id()
+    }
+
+    /// Lets one blocked submitter try again, after one place was released.
+    #[cold]
+    pub(crate) fn offer_room(&self) {
+        let mut locked = self.lock();
+        let waiter = locked.room_waiters.take_first();
+        locked.flag_room_waiters();
+        drop(locked);
+        wake(waiter);
+    }
+
+    /// Releases the place of a task whose entry stays in a queue, dead.
+    pub(crate) fn release_dead(&self) {
+        let removed = self.ledger.remove(1);
+        let flags = self.flags();
+        if flags.any(Flags::ROOM_WANTED) {
+            self.offer_room();
+        }
+        if flags.any(Flags::IDLE_WANTED | Flags::SURPLUS) {
+            self.lock().review();
+        }
+        if removed.is_multiple_of(SWEEP_INTERVAL) && self.lock().take_turn_to_sweep() {
+            drop(self.queues.sweep());
+        }
+    }
+}
+
+/// A pool with its lock held. No user code may run while this lives, destructors included.
+pub(crate) struct Locked<'a> {
+    pool: &'a Shared,
+    control: MutexGuard<'a, Control>,
+}
+
+impl Locked<'_> {
+    /// An exact reading. Nothing is accepted from now until the lock is released.
+    pub(crate) fn recall(&mut self) -> Reading {
+        self.pool.ledger.recall(&mut self.control.granted)
+    }
+
+    pub(crate) fn wait(self, deadline: Deadline) -> Self {
+        Self { pool: self.pool, control: self.pool.changed.wait(self.control, deadline) }
+    }
+
+    pub(crate) fn flag_room_waiters(&self) {
+        self.pool.queues.attention.set(Flags::ROOM_WANTED, !self.room_waiters.is_empty());
+    }
+
+    /// Brings the flags, the number of workers and the sleepers' keep-alive in line with the state.
+    pub(crate) fn review(&mut self) {
+        let Queues { attention, idle, .. } = &self.pool.queues;
+        let Settings { max_threads, keep_alive, .. } = self.settings;
+        let closed = self.intake == Intake::Nobody;
+
+        // The flags go up before the ledger is read, so a worker is seen there or reports itself.
+        attention.set(Flags::IDLE_WANTED, closed || self.idle_waiters > 0);
+        attention.set(Flags::SURPLUS, self.crew.size() > max_threads);
+        let in_flight = self.recall().in_flight;
+        self.crew.dismiss_down_to(in_flight.max(if closed { 0 } else { max_threads }));
+        attention.set(Flags::SURPLUS, self.crew.size() > max_threads);
+        attention.set(Flags::DISMISSAL, self.crew.has_dismissed());
+        attention.set(Flags::EXACT_ORDER, self.settings.needs_exact_order());
+
+        let keep_alive = self.can_shrink().then_some(keep_alive);
+        if std::mem::replace(&mut self.keep_alive, keep_alive) != keep_alive {
+            idle.set_keep_alive(keep_alive);
+        }
+        if self.crew.has_dismissed() {
+            // Each worker that leaves wakes the next.
+            self.pool.queues.announce();
+        }
+        if in_flight == 0 && (self.idle_waiters > 0 || self.crew.is_gone()) {
+            self.pool.changed.notify_all();
+        }
+    }
+
+    /// Ends a change of the settings, the intake or the crew: everyone who waits looks again.
+    pub(crate) fn commit(mut self) {
+        self.review();
+        let waiters = self.room_waiters.take_all();
+        self.flag_room_waiters();
+        self.pool.changed.notify_all();
+        drop(self);
+        wake(waiters);
+    }
+
+    /// Whether dead entries may outnumber live ones. If so the caller sweeps, which then costs no
+    /// more than the removals did.
+    fn take_turn_to_sweep(&mut self) -> bool {
+        let Reading { in_flight, removed, .. } = self.recall();
+        let due = removed - self.removed_at_sweep >= in_flight as u64;
+        if due {
+            self.removed_at_sweep = removed;
+        }
+        due
+    }
+
+    pub(crate) fn status(&mut self) -> PoolStatus {
+        let Reading { in_flight, completed, .. } = self.recall();
+        let settings = self.settings;
+        let pool_size = self.crew.size();
+        // A task that the queue has no room for belongs to a worker that is on its way to it.
+        let overflow = in_flight.saturating_sub(settings.queue_capacity.unwrap_or(usize::MAX));
+        let active_count = self.crew.busy().max(overflow).min(pool_size).min(in_flight);
+        PoolStatus {
+            name: self.pool.name.to_string(),
+            state: self.state(),
+            core_threads: settings.core_threads,
+            max_threads: settings.max_threads,
+            pool_size,
+            active_count,
+            largest_pool_size: self.crew.largest(),
+            queue_size: in_flight - active_count,
+            queue_capacity: settings.queue_capacity,
+            keep_alive: settings.keep_alive,
+            allow_core_timeout: settings.allow_core_timeout,
+            growth: settings.growth,
+            rejection: settings.rejection,
+            shutdown_timeout: settings.shutdown_timeout,
+            thread_name_prefix: self.pool.threads.prefix.clone(),
+            task_count: completed + in_flight as u64,
+            completed_count: completed,
+            // A panic is counted just before its task is.
+            panicked_count: self.panicked.min(completed),
+            rejected_count: self.rejected,
+        }
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Control;
+
+    fn deref(&self) -> &Control {
+        &self.control
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut Control {
+        &mut self.control
+    }
+}

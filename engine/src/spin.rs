@@ -1,0 +1,48 @@
+//! How long a thread keeps looking before it pays for a sleep and a wake-up.
+
+use std::time::{Duration, Instant};
+
+use crate::sync::{now, pause, thread};
+
+/// Longer than a wake-up takes, so that two threads that answer each other find their way back to
+/// spinning after one of them has slept.
+const LIMIT: Duration = Duration::from_micros(40);
+/// After this long the awaited thread may be waiting for this very CPU.
+const YIELD_AFTER: Duration = Duration::from_micros(2);
+/// A wait this long would not have been saved by spinning.
+const HOPELESS: Duration = Duration::from_micros(400);
+
+/// Remembers whether spinning would have paid last time. Under a trickle of work, or with long
+/// tasks, it never does, and so costs nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Spinner {
+    hopeful: bool,
+}
+
+impl Spinner {
+    pub(crate) const fn new() -> Self {
+        Self { hopeful: true }
+    }
+
+    /// Looks at `ready` with `gap` spins before each look. False if the caller should sleep.
+    pub(crate) fn spin(self, since: Instant, gap: u32, mut ready: impl FnMut() -> bool) -> bool {
+        if cfg!(loom) || !self.hopeful {
+            return false;
+        }
+        loop {
+            pause(gap);
+            if ready() {
+                return true;
+            }
+            match now() - since {
+                waited if waited > LIMIT => return false,
+                waited if waited > YIELD_AFTER => thread::yield_now(),
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn slept(&mut self, since: Instant) {
+        self.hopeful = now() - since < HOPELESS;
+    }
+}

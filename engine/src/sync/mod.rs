@@ -1,0 +1,99 @@
+//! The one place that names threads, locks, atomics and the clock, so that loom can replace them.
+
+#[cfg(loom)]
+#[path = "model.rs"]
+mod imp;
+#[cfg(not(loom))]
+#[path = "real.rs"]
+mod imp;
+
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
+pub(crate) use imp::{
+    MutexGuard, UnsafeCell, atomic, deque, fence_after_rmw, now, pause, per_thread, thread,
+};
+
+/// Picks `real`, or `modelled` under loom, which needs small sizes to reach the edge cases.
+pub(crate) const fn real_or_modelled<T: Copy>(real: T, modelled: T) -> T {
+    if cfg!(loom) { modelled } else { real }
+}
+
+/// A mutex that ignores poison: no user code runs under the engine's locks.
+#[derive(Default)]
+pub(crate) struct Mutex<T>(imp::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(imp::Mutex::new(value))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Condvar(imp::Condvar);
+
+impl Condvar {
+    /// Waits once. The caller looks at its condition and at the deadline again.
+    pub(crate) fn wait<'a, T>(
+        &self,
+        guard: MutexGuard<'a, T>,
+        deadline: Deadline,
+    ) -> MutexGuard<'a, T> {
+        match deadline.remaining() {
+            None => self.0.wait(guard).unwrap_or_else(PoisonError::into_inner),
+            Some(remaining) => {
+                let woken = self.0.wait_timeout(guard, remaining);
+                woken.unwrap_or_else(PoisonError::into_inner).0
+            }
+        }
+    }
+
+    pub(crate) fn notify_all(&self) {
+        self.0.notify_all();
+    }
+}
+
+/// A moment on the monotonic clock. One too far away to represent never comes.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub(crate) const NEVER: Self = Self(None);
+
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Self::since(now(), timeout)
+    }
+
+    pub(crate) fn since(start: Instant, timeout: Duration) -> Self {
+        Self(start.checked_add(timeout))
+    }
+
+    pub(crate) fn has_passed(self) -> bool {
+        self.remaining() == Some(Duration::ZERO)
+    }
+
+    fn remaining(self) -> Option<Duration> {
+        self.0.map(|end| end.saturating_duration_since(now()))
+    }
+}
+
+/// Waits for another thread to finish a step of a few instructions.
+#[derive(Default)]
+pub(crate) struct Snooze(u32);
+
+impl Snooze {
+    #[cold]
+    pub(crate) fn wait(&mut self) {
+        // A step that takes longer than this was preempted, and needs the CPU.
+        if self.0 < real_or_modelled(6, 0) {
+            pause(1 << self.0);
+            self.0 += 1;
+        } else {
+            thread::yield_now();
+        }
+    }
+}

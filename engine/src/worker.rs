@@ -1,0 +1,209 @@
+//! A worker's loop: take a task, run it, search, sleep, retire.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use crate::attention::Flags;
+use crate::crew::Activity;
+use crate::idle::{Awoke, Bed};
+use crate::queue::Local;
+use crate::raw::cell::Intent;
+use crate::shared::{Intake, Locked, Shared};
+use crate::spin::Spinner;
+use crate::sync::{fence_after_rmw, now, thread};
+use crate::task::Entry;
+
+pub(crate) struct Worker {
+    pub(crate) pool: Arc<Shared>,
+    number: usize,
+    activity: Arc<Activity>,
+    /// Never borrowed while users' code runs.
+    local: RefCell<Local>,
+    bed: Arc<Bed>,
+    spinner: Cell<Spinner>,
+    retired: Cell<bool>,
+}
+
+impl Worker {
+    pub(crate) fn new(pool: Arc<Shared>, number: usize, activity: Arc<Activity>) -> Self {
+        Self {
+            pool,
+            number,
+            activity,
+            local: RefCell::new(Local::new()),
+            bed: Arc::default(),
+            spinner: Cell::new(Spinner::new()),
+            retired: Cell::new(false),
+        }
+    }
+
+    pub(crate) fn is_retired(&self) -> bool {
+        self.retired.get()
+    }
+
+    #[inline]
+    pub(crate) fn push(&self, entry: Entry) {
+        self.local.borrow_mut().push(&self.pool.queues, entry);
+    }
+
+    pub(crate) fn work(&self, first_task: Option<Entry>) {
+        let Shared { queues, hooks, .. } = &*self.pool;
+        hooks.thread_start.call();
+        self.local.borrow_mut().open(queues);
+        if let Some(entry) = first_task {
+            self.run(entry);
+        }
+        // The first task may have been cancelled.
+        self.activity.set_busy(false);
+        while !self.is_retired() {
+            let next = self.local.borrow_mut().next(queues);
+            match next {
+                Some(entry) => self.run(entry),
+                None if self.pool.flags().any(Flags::FORKED) => return,
+                None => self.wait_for_work(),
+            }
+        }
+        self.local.borrow_mut().close(queues);
+        hooks.thread_stop.call();
+    }
+
+    #[inline(always)]
+    fn run(&self, entry: Entry) {
+        match entry {
+            Entry::Call(closure) => {
+                self.activity.set_busy(true);
+                self.pool.run_closure(closure);
+                self.finish();
+            }
+            Entry::Cell(cell) => {
+                if let Some(claim) = cell.claim(Intent::Run) {
+                    self.activity.set_busy(true);
+                    let ended = self.pool.run_claim(claim);
+                    self.finish();
+                    ended.publish();
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn finish(&self) {
+        self.activity.set_busy(false);
+        if self.pool.flags().any(Flags::SURPLUS | Flags::FORKED) {
+            return self.finish_as_surplus();
+        }
+        self.pool.ledger.finish();
+        if self.pool.flags().any(Flags::ROOM_WANTED) {
+            self.pool.offer_room();
+        }
+    }
+
+    /// Retires and releases in one step, so that the place is never offered to a submitter.
+    #[cold]
+    fn finish_as_surplus(&self) {
+        if self.pool.flags().any(Flags::FORKED) {
+            return;
+        }
+        let locked = self.pool.lock();
+        self.pool.ledger.finish();
+        let is_spare = locked.crew.size() > locked.settings.max_threads;
+        self.try_retire(locked, is_spare);
+    }
+
+    fn try_retire(&self, mut locked: Locked<'_>, is_spare: bool) {
+        self.retired.set(locked.crew.retire(is_spare));
+        locked.commit();
+    }
+
+    #[inline(never)]
+    fn wait_for_work(&self) {
+        let pool = &*self.pool;
+        if pool.flags().any(Flags::DISMISSAL) {
+            return self.try_retire(pool.lock(), false);
+        }
+        let idle = &pool.queues.idle;
+        idle.start_searching();
+        fence_after_rmw();
+        if pool.flags().any(Flags::IDLE_WANTED | Flags::SURPLUS) {
+            pool.lock().review();
+        }
+        let next = self.search();
+        idle.stop_searching(|| self.has_work());
+        match next {
+            Found::Task(entry) => self.run(entry),
+            Found::Dismissal => {}
+            Found::Nothing => self.expire(),
+        }
+    }
+
+    fn has_work(&self) -> bool {
+        self.local.borrow_mut().has_work(&self.pool.queues)
+    }
+
+    fn search(&self) -> Found {
+        let queues = &self.pool.queues;
+        let since = now();
+        let mut spinner = self.spinner.get();
+        loop {
+            if !spinner.spin(since, 8, || self.has_work()) {
+                let last_look = || {
+                    let has_work = self.has_work();
+                    self.local.borrow_mut().forget_victims();
+                    has_work
+                };
+                if queues.idle.sleep(&self.bed, since, last_look) == Awoke::Expired {
+                    return Found::Nothing;
+                }
+                spinner.slept(since);
+                self.spinner.set(spinner);
+            }
+            if let Some(entry) = self.local.borrow_mut().next(queues) {
+                return Found::Task(entry);
+            }
+            if self.pool.flags().any(Flags::DISMISSAL) {
+                return Found::Dismissal;
+            }
+        }
+    }
+
+    /// The keep-alive has passed. The worker stays if a task has been accepted on its account.
+    fn expire(&self) {
+        let mut locked = self.pool.lock();
+        let is_spare = locked.can_shrink() && locked.recall().in_flight < locked.crew.size();
+        self.try_retire(locked, is_spare);
+        if !self.is_retired() {
+            // That task's submitter has yet to push it, and may need this CPU.
+            thread::yield_now();
+        }
+    }
+
+    /// Gives up a worker that will never return to its loop, because it has called `exit`.
+    pub(crate) fn desert(&self) {
+        self.local.borrow_mut().close(&self.pool.queues);
+        let mut locked = self.pool.lock();
+        if self.activity.is_busy() {
+            self.pool.ledger.remove(1);
+        }
+        if !self.retired.replace(true) {
+            locked.crew.retire(true);
+        }
+        self.activity.set_busy(false);
+        locked.crew.remove(self.number, false);
+        locked.commit();
+    }
+
+    /// The thread's last act.
+    pub(crate) fn sign_off(&self) {
+        let mut locked = self.pool.lock();
+        let to_be_joined = locked.intake != Intake::Everyone;
+        locked.crew.remove(self.number, to_be_joined);
+        locked.commit();
+    }
+}
+
+enum Found {
+    Task(Entry),
+    Dismissal,
+    /// For a whole keep-alive.
+    Nothing,
+}

@@ -1,0 +1,6 @@
+//! Compiles this package with `cfg(loom)`, so that `cargo test` needs no `RUSTFLAGS`.
+
+fn main() {
+    println!("cargo::rustc-cfg=loom");
+    println!("cargo::rerun-if-changed=build.rs");
+}
