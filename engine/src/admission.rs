@@ -4,12 +4,12 @@
 use std::io;
 use std::sync::Arc;
 
-use crate::context::with_worker;
+use crate::context::current_worker;
 use crate::ledger::assign_shard;
 use crate::settings::{Growth, Settings};
 use crate::shared::{Intake, Locked, Shared};
 use crate::sync::Deadline;
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 
 /// Why a task was not accepted.
 pub(crate) enum Obstacle<'a> {
@@ -70,7 +70,7 @@ impl Shared {
             match locked.intake {
                 Intake::Everyone => {}
                 Intake::Workers
-                    if with_worker(|worker| worker.is_some_and(|worker| !worker.is_retired())) => {}
+                    if current_worker().is_some_and(|worker| !worker.is_retired()) => {}
                 _ => return Err(Obstacle::ShutDown),
             }
             let may_spawn = spawn_error.is_none();
@@ -90,7 +90,7 @@ impl Shared {
                     locked.granted.accept(1);
                     self.ledger.grant(&mut locked.granted, spare);
                     drop(locked);
-                    task.take().into_iter().for_each(|entry| self.enqueue(entry));
+                    task.take().into_iter().for_each(|entry| self.enqueue(|| entry));
                     return Ok(());
                 }
                 Step::AwaitThread => locked = locked.wait(Deadline::NEVER),

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::context::with_worker;
+use crate::context::current_worker;
 use crate::error::TaskError;
 use crate::raw::cell::{CellRef, Intent};
 use crate::shared::Shared;
@@ -96,7 +96,7 @@ impl CancelToken {
     pub fn current() -> Self {
         Self {
             cell: CellRef::running(),
-            pool: with_worker(|worker| worker.map(|worker| Arc::clone(&worker.pool))),
+            pool: current_worker().map(|worker| Arc::clone(&worker.pool)),
         }
     }
 

@@ -3,20 +3,21 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ptr;
+use std::rc::Rc;
 
 use crate::shared::Shared;
 use crate::sync::per_thread;
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 use crate::worker::Worker;
 
 per_thread! {
     /// It has no destructor, so it can be read from other destructors and from exit hooks.
-    static WORKER: ManuallyDrop<RefCell<Option<Box<Worker>>>> = ManuallyDrop::new(RefCell::new(None));
+    static WORKER: ManuallyDrop<RefCell<Option<Rc<Worker>>>> = ManuallyDrop::new(RefCell::new(None));
 }
 
-#[inline]
-pub(crate) fn with_worker<R>(visit: impl FnOnce(Option<&Worker>) -> R) -> R {
-    WORKER.with(|worker| visit(worker.borrow().as_deref()))
+#[inline(always)]
+pub(crate) fn current_worker() -> Option<Rc<Worker>> {
+    WORKER.with(|worker| worker.borrow().clone())
 }
 
 /// Makes this thread `worker` until its thread-locals have been destroyed.
@@ -29,8 +30,9 @@ pub(crate) fn become_worker(worker: Worker, first_task: Option<Entry>) {
         std::thread_local!(static FAREWELL: Farewell = const { Farewell });
         FAREWELL.with(|_| {});
     }
-    WORKER.with(|slot| slot.replace(Some(Box::new(worker))));
-    with_worker(|worker| worker.expect("it was just set").work(first_task));
+    let worker = Rc::new(worker);
+    WORKER.with(|slot| slot.replace(Some(Rc::clone(&worker))));
+    worker.work(first_task);
 }
 
 struct Farewell;
@@ -39,7 +41,7 @@ impl Drop for Farewell {
     fn drop(&mut self) {
         // `exit` runs this too, from inside `work`, which has the worker on loan. The exit hook
         // deals with that.
-        let worker = WORKER.with(|slot| slot.try_borrow_mut().ok()?.take());
+        let worker = WORKER.with(|slot| slot.borrow_mut().take_if(|worker| Rc::strong_count(worker) == 1));
         match worker {
             Some(worker) if worker.pool.is_in_forked_child() => std::mem::forget(worker),
             Some(worker) => worker.sign_off(),
@@ -50,24 +52,17 @@ impl Drop for Farewell {
 
 impl Shared {
     pub(crate) fn owns_current_thread(&self) -> bool {
-        with_worker(|worker| worker.is_some_and(|worker| ptr::eq(&*worker.pool, self)))
+        current_worker().is_some_and(|worker| ptr::eq(&*worker.pool, self))
     }
 
     /// Queues an accepted task: in the current thread's deque if it has one, else in the injector.
     #[inline(always)]
-    pub(crate) fn enqueue(&self, entry: Entry) {
-        if with_worker(|worker| worker.is_some()) {
-            self.enqueue_from_worker(entry);
-        } else {
-            self.queues.inject(entry);
+    pub(crate) fn enqueue(&self, entry: impl FnOnce() -> Entry) {
+        if let Some(worker) = current_worker()
+            && let Some(mut deque) = worker.deque_for(self)
+        {
+            return deque.push(&self.queues, entry);
         }
-    }
-
-    #[inline]
-    fn enqueue_from_worker(&self, entry: Entry) {
-        with_worker(|worker| match worker.filter(|worker| ptr::eq(&*worker.pool, self)) {
-            Some(worker) => worker.push(entry),
-            None => self.queues.inject(entry),
-        });
+        self.queues.inject(entry);
     }
 }

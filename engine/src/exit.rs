@@ -8,7 +8,7 @@ use std::{process, thread};
 use once_cell::sync::Lazy;
 
 use crate::attention::Flags;
-use crate::context::with_worker;
+use crate::context::current_worker;
 use crate::drain::Drain;
 use crate::raw::os;
 use crate::shared::{Intake, Shared};
@@ -46,18 +46,18 @@ pub(crate) fn register(pool: &Arc<Shared>) {
 }
 
 extern "C" fn on_fork() {
-    with_worker(|worker| {
-        worker.map(|worker| worker.pool.queues.attention.set(Flags::FORKED, true))
-    });
+    if let Some(worker) = current_worker() {
+        worker.pool.queues.attention.set(Flags::FORKED, true);
+    }
 }
 
 extern "C" fn on_exit() {
     if OWNER.load(Relaxed) != process::id() {
         return;
     }
-    with_worker(|worker| {
-        worker.filter(|worker| !worker.pool.is_in_forked_child()).map(|worker| worker.desert())
-    });
+    if let Some(worker) = current_worker().filter(|worker| !worker.pool.is_in_forked_child()) {
+        worker.desert();
+    }
     // This thread's thread-locals are gone, and the drain may run a spawner or a destructor.
     match thread::Builder::new().name("pool-exit".into()).spawn(drain_all) {
         Ok(thread) => drop(thread.join()),

@@ -2,16 +2,15 @@
 
 use crate::error::Panic;
 use crate::raw::cell::{Claim, Ended, Intent};
-use crate::raw::closure::Closure;
 use crate::shared::Shared;
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 use crate::unwind::{catch, log_unseen};
 
 impl Shared {
-    #[inline]
-    pub(crate) fn run_closure(&self, closure: Closure) {
+    #[inline(always)]
+    pub(crate) fn run_closure(&self, call: impl FnOnce()) {
         self.hooks.before_task.call();
-        if let Err(panic) = catch(|| closure.call()) {
+        if let Err(panic) = catch(call) {
             self.report(&panic);
             log_unseen("a task", panic);
         }
@@ -19,7 +18,7 @@ impl Shared {
     }
 
     /// The caller counts the task, and only then publishes the outcome.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_claim(&self, claim: Claim) -> Ended {
         self.hooks.before_task.call();
         let ended = claim.run(|panic| self.report(panic));
@@ -38,7 +37,7 @@ impl Shared {
     pub(crate) fn run_nested(&self, entry: Entry) {
         match entry {
             Entry::Call(closure) => {
-                self.run_closure(closure);
+                self.run_closure(|| closure.call());
                 self.ledger.count_nested();
             }
             Entry::Cell(cell) => {

@@ -12,7 +12,7 @@ use crate::ledger::assign_shard;
 use crate::settings::Growth;
 use crate::shared::{Intake, Locked, Shared};
 use crate::sync::{Condvar, Deadline, Mutex};
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 use crate::worker::Worker;
 
 /// Carries one message between two threads.

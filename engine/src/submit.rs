@@ -10,12 +10,13 @@ use crate::raw::closure::Closure;
 use crate::settings::RejectionPolicy;
 use crate::shared::{Locked, Shared};
 use crate::sync::Deadline;
-use crate::task::{Detached, Entry, Rejected, Task};
+use crate::raw::entry::Entry;
+use crate::task::{Detached, Rejected, Task};
 use crate::unwind::contain;
 use crate::wait::Signal;
 
 impl Shared {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn execute(
         self: &Arc<Self>,
         work: impl FnOnce() + Send + 'static,
@@ -23,10 +24,10 @@ impl Shared {
         if self.propagates_span {
             return self.offer_slowly(Entry::Call(Closure::new(in_current_span(work))));
         }
-        self.offer(|| Entry::Call(Closure::new(work)))
+        self.offer(#[inline(always)] || Entry::Call(Closure::new(work)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn submit<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce() -> T + Send + 'static,
@@ -40,7 +41,7 @@ impl Shared {
     #[inline(always)]
     fn offer(self: &Arc<Self>, entry: impl FnOnce() -> Entry) -> Result<(), Rejected> {
         if self.ledger.take_permit() {
-            self.enqueue(entry());
+            self.enqueue(entry);
             Ok(())
         } else {
             self.admit(entry())
@@ -174,7 +175,7 @@ impl Shared {
     }
 
     fn replace(&self, locked: Locked<'_>, victim: Detached, entry: Entry) {
-        self.queues.inject(entry);
+        self.queues.inject(|| entry);
         self.count_rejection(locked, RejectReason::Saturated);
         discard(victim.tell_handle());
     }

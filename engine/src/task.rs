@@ -7,14 +7,7 @@ use std::{fmt, io};
 use crate::error::{RejectReason, TaskError};
 use crate::raw::cell::{CellRef, Ended, Intent};
 use crate::raw::closure::Closure;
-
-/// What a queue holds.
-pub(crate) enum Entry {
-    /// From `execute`.
-    Call(Closure),
-    /// From `submit`. It stays queued, dead, if it is cancelled or run by its waiter.
-    Cell(CellRef),
-}
+use crate::raw::entry::Entry;
 
 impl Entry {
     pub(crate) fn is_live(&self) -> bool {

@@ -1,17 +1,18 @@
 //! A worker's loop: take a task, run it, search, sleep, retire.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::sync::Arc;
 
 use crate::attention::Flags;
 use crate::crew::Activity;
 use crate::idle::{Awoke, Bed};
 use crate::queue::Local;
+use crate::raw::block::{Receipts, Stored};
 use crate::raw::cell::Intent;
 use crate::shared::{Intake, Locked, Shared};
 use crate::spin::Spinner;
 use crate::sync::{fence_after_rmw, now, thread};
-use crate::task::Entry;
+use crate::raw::entry::{Entry, Opened};
 
 pub(crate) struct Worker {
     pub(crate) pool: Arc<Shared>,
@@ -41,41 +42,45 @@ impl Worker {
         self.retired.get()
     }
 
-    #[inline]
-    pub(crate) fn push(&self, entry: Entry) {
-        self.local.borrow_mut().push(&self.pool.queues, entry);
+    /// This worker's deque, if it has room for a task of `pool`.
+    #[inline(always)]
+    pub(crate) fn deque_for(&self, pool: &Shared) -> Option<RefMut<'_, Local>> {
+        std::ptr::eq(&*self.pool, pool).then(|| self.local.borrow_mut()).filter(|local| local.has_room(&pool.queues))
     }
 
     pub(crate) fn work(&self, first_task: Option<Entry>) {
         let Shared { queues, hooks, .. } = &*self.pool;
         hooks.thread_start.call();
         self.local.borrow_mut().open(queues);
+        let mut receipts = Receipts::default();
         if let Some(entry) = first_task {
-            self.run(entry);
+            let stored = self.local.borrow_mut().hold(entry);
+            self.run(stored.open(&mut receipts));
         }
         // The first task may have been cancelled.
         self.activity.set_busy(false);
         while !self.is_retired() {
             let next = self.local.borrow_mut().next(queues);
-            match next {
-                Some(entry) => self.run(entry),
-                None if self.pool.flags().any(Flags::FORKED) => return,
-                None => self.wait_for_work(),
+            if let Some(stored) = next.or_else(|| self.wait_for_work()) {
+                self.run(stored.open(&mut receipts));
             }
+        }
+        if self.pool.flags().any(Flags::FORKED) {
+            return;
         }
         self.local.borrow_mut().close(queues);
         hooks.thread_stop.call();
     }
 
     #[inline(always)]
-    fn run(&self, entry: Entry) {
+    fn run(&self, entry: Opened<'_>) {
         match entry {
-            Entry::Call(closure) => {
+            Opened::Call(closure) => {
                 self.activity.set_busy(true);
-                self.pool.run_closure(closure);
+                self.pool.run_closure(|| closure.call());
                 self.finish();
             }
-            Entry::Cell(cell) => {
+            Opened::Cell(cell) => {
                 if let Some(claim) = cell.claim(Intent::Run) {
                     self.activity.set_busy(true);
                     let ended = self.pool.run_claim(claim);
@@ -102,7 +107,7 @@ impl Worker {
     #[cold]
     fn finish_as_surplus(&self) {
         if self.pool.flags().any(Flags::FORKED) {
-            return;
+            return self.retired.set(true);
         }
         let locked = self.pool.lock();
         self.pool.ledger.finish();
@@ -116,10 +121,15 @@ impl Worker {
     }
 
     #[inline(never)]
-    fn wait_for_work(&self) {
+    fn wait_for_work(&self) -> Option<Stored<Entry>> {
         let pool = &*self.pool;
+        if pool.flags().any(Flags::FORKED) {
+            self.retired.set(true);
+            return None;
+        }
         if pool.flags().any(Flags::DISMISSAL) {
-            return self.try_retire(pool.lock(), false);
+            self.try_retire(pool.lock(), false);
+            return None;
         }
         let idle = &pool.queues.idle;
         idle.start_searching();
@@ -130,10 +140,11 @@ impl Worker {
         let next = self.search();
         idle.stop_searching(|| self.has_work());
         match next {
-            Found::Task(entry) => self.run(entry),
+            Found::Task(entry) => return Some(entry),
             Found::Dismissal => {}
             Found::Nothing => self.expire(),
         }
+        None
     }
 
     fn has_work(&self) -> bool {
@@ -202,7 +213,7 @@ impl Worker {
 }
 
 enum Found {
-    Task(Entry),
+    Task(Stored<Entry>),
     Dismissal,
     /// For a whole keep-alive.
     Nothing,

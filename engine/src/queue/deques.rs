@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
+use crate::raw::block::Stored;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::deque::{Steal, Stealer};
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 
-pub(super) type Victim = Arc<Stealer<Entry>>;
+pub(super) type Victim = Arc<Stealer<Stored<Entry>>>;
 
 /// `Relaxed` is enough for both counters: a worker changes them before it pushes, and the fences of
 /// the sleep handshake publish them along with the task.
@@ -61,7 +62,7 @@ impl Deques {
     }
 
     pub(super) fn steal_any(&self) -> Option<Entry> {
-        self.victims(&mut Victims::default()).iter().find_map(|victim| persist(|| victim.steal()))
+        self.victims(&mut Victims::default()).iter().find_map(|victim| persist(|| victim.steal())).map(Stored::into_inner)
     }
 
     /// Takes what the deques hold now. An owner that goes on pushing cannot prolong it.
@@ -69,12 +70,12 @@ impl Deques {
         for victim in self.victims(&mut Victims::default()) {
             std::iter::from_fn(|| persist(|| victim.steal()))
                 .take(super::local::CAPACITY)
-                .for_each(&mut each);
+                .map(Stored::into_inner).for_each(&mut each);
         }
     }
 }
 
 /// Steals until the answer is certain. A retry means that another thread took something.
-pub(super) fn persist(steal: impl Fn() -> Steal<Entry>) -> Option<Entry> {
+pub(super) fn persist(steal: impl Fn() -> Steal<Stored<Entry>>) -> Option<Stored<Entry>> {
     std::iter::repeat_with(steal).find(|attempt| !attempt.is_retry())?.success()
 }

@@ -6,15 +6,17 @@ use super::Queues;
 use super::deques::{Victim, Victims, persist};
 use super::pace::Pace;
 use crate::attention::Flags;
+use crate::raw::block::{Shelf, Stored};
 use crate::raw::injector::SeenTail;
 use crate::sync::{deque, real_or_modelled};
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 
 /// A crossbeam deque starts with this much room, so it never reallocates. More goes to the injector.
 pub(super) const CAPACITY: usize = real_or_modelled(64, 2);
 
 pub(crate) struct Local {
-    deque: deque::Worker<Entry>,
+    deque: deque::Worker<Stored<Entry>>,
+    shelf: Shelf<Entry>,
     /// Set while thieves can reach the deque.
     listed_as: Option<Victim>,
     stocked: bool,
@@ -30,6 +32,7 @@ impl Local {
     pub(crate) fn new() -> Self {
         Self {
             deque: deque::Worker::new_fifo(),
+            shelf: Shelf::default(),
             listed_as: None,
             stocked: false,
             victims: Victims::default(),
@@ -50,7 +53,7 @@ impl Local {
     pub(crate) fn close(&mut self, queues: &Queues) {
         if !self.deque.is_empty() {
             queues.edit_side(|side| {
-                std::iter::from_fn(|| self.deque.pop()).for_each(|entry| side.push(entry))
+                std::iter::from_fn(|| self.deque.pop()).for_each(|entry| side.push(entry.into_inner()))
             });
         }
         self.set_stocked(queues, false);
@@ -67,24 +70,32 @@ impl Local {
         }
     }
 
-    #[inline]
-    pub(crate) fn push(&mut self, queues: &Queues, entry: Entry) {
-        if self.listed_as.is_some()
-            && self.deque.len() < CAPACITY
-            && !queues.attention.flags().any(Flags::EXACT_ORDER)
-        {
-            self.set_stocked(queues, true);
-            self.deque.push(entry);
-            // The task that is running may block, so another worker has to know.
-            queues.announce();
-        } else {
-            queues.inject(entry);
-        }
+    #[inline(always)]
+    pub(crate) fn has_room(&self, queues: &Queues) -> bool {
+        self.deque.len() < CAPACITY && self.listed_as.is_some() && !queues.attention.flags().any(Flags::EXACT_ORDER)
+    }
+
+    /// Keeps an entry outside the deque, for this worker to run next.
+    pub(crate) fn hold(&mut self, entry: Entry) -> Stored<Entry> {
+        self.shelf.store(|| entry)
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, queues: &Queues, entry: impl FnOnce() -> Entry) {
+        let stored = self.shelf.store(entry);
+        self.push_stored(queues, stored);
+    }
+
+    fn push_stored(&mut self, queues: &Queues, stored: Stored<Entry>) {
+        self.set_stocked(queues, true);
+        self.deque.push(stored);
+        // The task that is running may block, so another worker has to know.
+        queues.announce();
     }
 
     /// The next entry. `None` if there is none, or if a flag needs the worker's attention first.
-    #[inline]
-    pub(crate) fn next(&mut self, queues: &Queues) -> Option<Entry> {
+    #[inline(always)]
+    pub(crate) fn next(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
         if self.turns > 0
             && !must_pause(queues)
             && let Some(entry) = self.deque.pop()
@@ -95,7 +106,8 @@ impl Local {
         self.look_around(queues)
     }
 
-    fn look_around(&mut self, queues: &Queues) -> Option<Entry> {
+    #[inline(never)]
+    fn look_around(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
         let flags = queues.attention.flags();
         if flags.any(Flags::DISMISSAL | Flags::FORKED) {
             return None;
@@ -103,7 +115,7 @@ impl Local {
         if flags.any(Flags::SIDE_QUEUE)
             && let Some(entry) = queues.take_from_side()
         {
-            return Some(entry);
+            return Some(self.hold(entry));
         }
         if self.deque.is_empty() {
             self.set_stocked(queues, false);
@@ -128,7 +140,7 @@ impl Local {
             .or_else(|| self.steal(queues))
     }
 
-    fn take_injected(&mut self, queues: &Queues, batch: usize) -> Option<Entry> {
+    fn take_injected(&mut self, queues: &Queues, batch: usize) -> Option<Stored<Entry>> {
         let limit = batch.min(CAPACITY + 1 - self.deque.len());
         let mut pushed = false;
         let keep = |entry| {
@@ -147,7 +159,7 @@ impl Local {
         entry
     }
 
-    fn steal(&mut self, queues: &Queues) -> Option<Entry> {
+    fn steal(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
         let victims = queues.deques.victims(&mut self.victims);
         let is_own = |victim| self.listed_as.as_ref().is_some_and(|own| Arc::ptr_eq(own, victim));
         let (earlier, later) = victims.split_at(self.next_victim % victims.len().max(1));

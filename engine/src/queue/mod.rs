@@ -15,7 +15,7 @@ use crate::raw::injector::{Injector, SeenTail};
 use crate::sync::atomic::Ordering::SeqCst;
 use crate::sync::atomic::fence;
 use crate::sync::{Mutex, fence_after_rmw};
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 use deques::Deques;
 use side::Side;
 
@@ -38,9 +38,10 @@ impl Queues {
         }
     }
 
+    /// Takes a function so that the entry is built in its slot, and not copied there.
     #[inline(always)]
-    pub(crate) fn inject(&self, entry: Entry) {
-        self.injector.reserve().fill(entry);
+    pub(crate) fn inject(&self, entry: impl FnOnce() -> Entry) {
+        self.injector.reserve().fill(entry());
         fence_after_rmw();
         self.idle.notify();
     }
@@ -103,6 +104,6 @@ impl Queues {
         let swept = self.attention.flags().any(Flags::SIDE_QUEUE);
         (swept.then(|| self.take_from_side()).flatten())
             .or_else(|| self.deques.steal_any())
-            .or_else(|| self.injector.take(&mut SeenTail::default(), 1, || true, drop))
+            .or_else(|| Some(self.injector.take(&mut SeenTail::default(), 1, || true, drop)?.into_inner()))
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use crate::task::Entry;
+use crate::raw::entry::Entry;
 
 #[derive(Default)]
 pub(super) struct Side(VecDeque<Entry>);

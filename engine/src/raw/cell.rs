@@ -46,8 +46,7 @@ struct Cell<B: ?Sized> {
 
 enum Stage<F, T> {
     Work(F),
-    Outcome(Result<T, TaskError>),
-    Empty,
+    Outcome(Option<Result<T, TaskError>>),
 }
 
 /// A stage with its types erased. Every method requires that the caller owns the stage.
@@ -59,7 +58,8 @@ trait Body {
 }
 
 trait Yields<T>: Body {
-    unsafe fn take(&self) -> Option<Result<T, TaskError>>;
+    /// A pointer, so that the caller moves the outcome straight to where it is used.
+    unsafe fn outcome(&self) -> *mut Option<Result<T, TaskError>>;
 }
 
 struct Typed<F, T>(UnsafeCell<Stage<F, T>>);
@@ -75,11 +75,14 @@ impl<F, T> Typed<F, T> {
     /// The caller must own the stage.
     #[inline]
     unsafe fn take_work(&self) -> F {
-        // SAFETY: passed on to the caller.
-        match unsafe { self.replace(Stage::Empty) } {
-            Stage::Work(work) => work,
-            _ => unreachable!("a task is claimed once"),
-        }
+        // SAFETY: the owner has the only access, and the closure that it reads is overwritten.
+        // Moving the closure alone, and not the whole stage, keeps it in registers.
+        self.0.with_mut(|stage| unsafe {
+            let Stage::Work(work) = &*stage else { unreachable!("a task is claimed once") };
+            let work = std::ptr::read(work);
+            stage.write(Stage::Outcome(None));
+            work
+        })
     }
 }
 
@@ -88,7 +91,7 @@ impl<F: FnOnce() -> T + Send + 'static, T> Body for Typed<F, T> {
         // SAFETY: the caller owns the stage.
         let value = catch(unsafe { self.take_work() })?;
         // SAFETY: as above. The stage is empty, so there is nothing to drop.
-        mem::forget(unsafe { self.replace(Stage::Outcome(Ok(value))) });
+        mem::forget(unsafe { self.replace(Stage::Outcome(Some(Ok(value)))) });
         Ok(())
     }
 
@@ -99,23 +102,22 @@ impl<F: FnOnce() -> T + Send + 'static, T> Body for Typed<F, T> {
     }
 
     unsafe fn reset(&self, error: Option<TaskError>) {
-        let next = error.map_or(Stage::Empty, |error| Stage::Outcome(Err(error)));
         // SAFETY: the caller owns the stage.
-        match unsafe { self.replace(next) } {
-            Stage::Empty => {}
-            Stage::Outcome(Err(TaskError::Panicked(panic))) => log_unseen("a task", panic),
+        match unsafe { self.replace(Stage::Outcome(error.map(Err))) } {
+            Stage::Outcome(None) => {}
+            Stage::Outcome(Some(Err(TaskError::Panicked(panic)))) => log_unseen("a task", panic),
             held => contain("a task's destructor", || drop(held)),
         }
     }
 }
 
 impl<F: FnOnce() -> T + Send + 'static, T> Yields<T> for Typed<F, T> {
-    unsafe fn take(&self) -> Option<Result<T, TaskError>> {
+    unsafe fn outcome(&self) -> *mut Option<Result<T, TaskError>> {
         // SAFETY: the caller owns the stage.
-        match unsafe { self.replace(Stage::Empty) } {
-            Stage::Outcome(outcome) => Some(outcome),
-            _ => None,
-        }
+        self.0.with_mut(|stage| match unsafe { &mut *stage } {
+            Stage::Outcome(outcome) => std::ptr::from_mut(outcome),
+            Stage::Work(_) => unreachable!("a task that is done has no closure"),
+        })
     }
 }
 
@@ -354,7 +356,7 @@ impl<T> Output<T> {
     #[inline]
     pub(crate) fn take(&mut self) -> Option<Result<T, TaskError>> {
         // SAFETY: the output keeps the cell alive, and owns the stage once `DONE` is set.
-        self.cell().is_done().then(|| unsafe { self.0.as_ref().body.take() })?
+        self.cell().is_done().then(|| unsafe { (*self.0.as_ref().body.outcome()).take() })?
     }
 }
 
@@ -365,7 +367,11 @@ impl<T> Drop for Output<T> {
         // AcqRel: of this and `publish`, the later one sees the other and drops the outcome.
         if cell.is_done() || cell.cell().state.fetch_or(ORPHANED, AcqRel) & DONE != 0 {
             // SAFETY: `DONE` was set first, so the output owns the stage.
-            unsafe { cell.cell().body.reset(None) };
+            unsafe {
+                if (*self.0.as_ref().body.outcome()).is_some() {
+                    cell.cell().body.reset(None);
+                }
+            }
         }
     }
 }

@@ -6,8 +6,8 @@ type Storage = MaybeUninit<[usize; 5]>;
 
 /// `storage` always holds a value of the type that `actions` was made for.
 pub(crate) struct Closure {
-    actions: &'static Actions,
     storage: Storage,
+    actions: &'static Actions,
 }
 
 // Only `Send` values go in, and `&Closure` gives no access to them, so the `Send` and `Sync` that
@@ -23,12 +23,12 @@ const fn fits<F>() -> bool {
 }
 
 impl Closure {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new<F: FnOnce() + Send + 'static>(work: F) -> Self {
         if fits::<F>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn inline<F: FnOnce() + Send + 'static>(work: F) -> Self {
         assert!(fits::<F>());
         let mut storage = Storage::uninit();
@@ -43,11 +43,26 @@ impl Closure {
         Self { actions, storage }
     }
 
-    #[inline]
     pub(crate) fn call(self) {
-        let mut this = ManuallyDrop::new(self);
-        // SAFETY: the actions match the storage, and `ManuallyDrop` makes this its last use.
-        unsafe { (this.actions.call)(&mut this.storage) }
+        // SAFETY: `ManuallyDrop` makes this the closure's last use.
+        unsafe { InPlace::new(&mut ManuallyDrop::new(self)).call() };
+    }
+}
+
+/// Owns a closure that lies elsewhere. It leaks the closure if it is not called.
+pub(crate) struct InPlace<'a>(&'a mut Closure);
+
+impl<'a> InPlace<'a> {
+    /// Nothing else may use or drop `closure` from now on.
+    #[inline(always)]
+    pub(super) unsafe fn new(closure: &'a mut Closure) -> Self {
+        Self(closure)
+    }
+
+    #[inline(always)]
+    pub(crate) fn call(self) {
+        // SAFETY: the actions match the storage, and this is its last use.
+        unsafe { (self.0.actions.call)(&mut self.0.storage) }
     }
 }
 

@@ -7,56 +7,22 @@
 //!   pointer first, but follows it only after the swap has shown that the two belong together.
 //! - The last position of each lap has no slot. While an end rests there, the thread that took the
 //!   block's last slot is moving that end to the next block, and the others wait.
-//! - The head never passes the tail, and a consumer reads a slot only once it is marked as filled.
-//! - A block is freed by the consumer that counts its last slot as read. By then every producer
-//!   has filled its slot, which is the last thing that a producer does to a block.
+//! - The head never passes the tail, and a consumer takes a slot only once it is filled.
 //!
-//! Unlike crossbeam's injector, consumers never write to a slot: a batch costs two atomic updates.
-
-use std::mem::MaybeUninit;
-use std::ptr;
+//! Unlike crossbeam's injector, it neither copies nor writes to the slots of a batch.
 
 use crossbeam_utils::CachePadded;
 
+use super::block::{Block, SLOTS, Stored, Vacancy};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
-use crate::sync::{Snooze, UnsafeCell, pause, real_or_modelled};
+use crate::sync::atomic::{AtomicPtr, AtomicU64};
+use crate::sync::{Snooze, pause};
 
-const SLOTS: usize = real_or_modelled(127, 2);
 const LAP: u64 = SLOTS as u64 + 1;
 
 /// How long the loser of a race stays away. The winner keeps the cache line and makes a run of
 /// uncontended updates, which is far quicker than taking turns.
 const BACK_OFF: u32 = 64;
-
-struct Slot<T> {
-    item: UnsafeCell<MaybeUninit<T>>,
-    filled: AtomicBool,
-}
-
-struct Block<T> {
-    slots: [Slot<T>; SLOTS],
-    next: AtomicPtr<Block<T>>,
-    read: AtomicUsize,
-}
-
-impl<T> Block<T> {
-    #[cfg(not(loom))]
-    fn new() -> Box<Self> {
-        // SAFETY: zero bytes are an unset flag, a null pointer, a count of none and an absent item.
-        unsafe { Box::new_zeroed().assume_init() }
-    }
-
-    #[cfg(loom)]
-    fn new() -> Box<Self> {
-        let slot = |_| Slot {
-            item: UnsafeCell::new(MaybeUninit::uninit()),
-            filled: AtomicBool::new(false),
-        };
-        let next = AtomicPtr::new(ptr::null_mut());
-        Box::new(Self { slots: std::array::from_fn(slot), next, read: AtomicUsize::new(0) })
-    }
-}
 
 struct End<T> {
     position: AtomicU64,
@@ -82,22 +48,6 @@ pub(crate) struct Injector<T: Send> {
     tail: CachePadded<End<T>>,
 }
 
-/// A slot that one producer owns. Consumers wait for it, so it must be filled at once.
-pub(crate) struct Vacancy<'a, T>(ptr::NonNull<Slot<T>>, std::marker::PhantomData<&'a End<T>>);
-
-impl<T> Vacancy<'_, T> {
-    #[inline]
-    pub(crate) fn fill(self, item: T) {
-        let slot = self.0.as_ptr();
-        // SAFETY: this producer alone owns the slot, and its block lives until it has been read.
-        unsafe {
-            (*slot).item.with_mut(|place| place.write(MaybeUninit::new(item)));
-            // Release: publishes the item.
-            (*slot).filled.store(true, Release);
-        }
-    }
-}
-
 impl<T: Send> Injector<T> {
     pub(crate) fn new() -> Self {
         let block = Box::into_raw(Block::new());
@@ -116,10 +66,11 @@ impl<T: Send> Injector<T> {
 
     /// Takes the next slot with a `SeqCst` update, which the sleep handshake relies on. It is apart
     /// from [`Vacancy::fill`] so that the item is built in place.
-    #[inline]
-    pub(crate) fn reserve(&self) -> Vacancy<'_, T> {
+    #[inline(always)]
+    pub(crate) fn reserve(&self) -> Vacancy<T> {
         match self.try_reserve(SLOTS - 1) {
-            Some((block, position)) => Self::vacancy(block, position),
+            // SAFETY: the swap won this slot.
+            Some((block, position)) => unsafe { Vacancy::new(block, offset(position)) },
             None => self.reserve_slowly(),
         }
     }
@@ -137,7 +88,7 @@ impl<T: Send> Injector<T> {
     }
 
     #[cold]
-    fn reserve_slowly(&self) -> Vacancy<'_, T> {
+    fn reserve_slowly(&self) -> Vacancy<T> {
         let mut snooze = Snooze::default();
         let mut spare = None;
         loop {
@@ -156,15 +107,9 @@ impl<T: Send> Injector<T> {
                 unsafe { (*block).next.store(next, Relaxed) };
                 self.tail.enter(next, position + 1);
             }
-            return Self::vacancy(block, position);
+            // SAFETY: the swap won this slot.
+            return unsafe { Vacancy::new(block, offset(position)) };
         }
-    }
-
-    #[inline]
-    fn vacancy<'a>(block: *mut Block<T>, position: u64) -> Vacancy<'a, T> {
-        // SAFETY: both callers own the unfilled slot at `position`, which keeps its block alive.
-        let slot = unsafe { (*block).slots.get_unchecked(offset(position)) };
-        Vacancy(ptr::NonNull::from(slot), std::marker::PhantomData)
     }
 
     /// Takes up to `limit` items: returns the oldest and passes the others to `rest`, in order.
@@ -178,32 +123,22 @@ impl<T: Send> Injector<T> {
         seen_tail: &mut SeenTail,
         limit: usize,
         allowed: impl Fn() -> bool,
-        mut rest: impl FnMut(T),
-    ) -> Option<T> {
+        rest: impl FnMut(Stored<T>),
+    ) -> Option<Stored<T>> {
         let (block, position, count) = self.claim(seen_tail, limit, allowed)?;
-        let start = offset(position);
-        // SAFETY: the claimed slots keep the block alive until they are counted as read below.
-        let claimed = unsafe { &(&(*block).slots)[start..start + count] };
-        if start + count == SLOTS {
-            wait_until_filled(&claimed[count - 1]);
-            // SAFETY: as above. Relaxed: the link was written before that slot was filled.
-            let next = unsafe { (*block).next.load(Relaxed) };
-            self.head.enter(next, position + count as u64);
-        }
-        let mut items = claimed.iter().map(|slot| {
-            wait_until_filled(slot);
-            // SAFETY: the slot is filled, this consumer alone owns it, and reads it once.
-            slot.item.with_mut(|item| unsafe { item.read().assume_init() })
+        let (start, end) = (offset(position), offset(position) + count);
+        // SAFETY: the swap won these slots, and each is taken once.
+        let take = |index| unsafe { Stored::when_filled(block, index) };
+        let last = (end == SLOTS).then(|| {
+            let last = take(SLOTS - 1);
+            // SAFETY: that slot keeps the block alive.
+            // Relaxed: the link was written before the slot was filled.
+            self.head.enter(unsafe { (*block).next.load(Relaxed) }, position + count as u64);
+            last
         });
+        let mut items = (start..end.min(SLOTS - 1)).map(take).chain(last);
         let oldest = items.next();
-        items.for_each(&mut rest);
-        // SAFETY: this is the consumer's last use of the block, and the one that completes the
-        // count is the last user of all. AcqRel: every read comes before the block is freed.
-        unsafe {
-            if (*block).read.fetch_add(count, AcqRel) + count == SLOTS {
-                drop(Box::from_raw(block));
-            }
-        }
+        items.for_each(rest);
         oldest
     }
 
@@ -215,7 +150,7 @@ impl<T: Send> Injector<T> {
         while self.head.position.load(Relaxed) < end
             && let Some(item) = self.take(&mut seen_tail, 1, || true, drop)
         {
-            each(item);
+            each(item.into_inner());
         }
     }
 
@@ -259,19 +194,11 @@ impl<T: Send> Injector<T> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct SeenTail(u64);
 
-#[inline]
-fn wait_until_filled<T>(slot: &Slot<T>) {
-    let mut snooze = Snooze::default();
-    // Acquire: pairs with `Vacancy::fill`.
-    while !slot.filled.load(Acquire) {
-        snooze.wait();
-    }
-}
-
 impl<T: Send> Drop for Injector<T> {
     fn drop(&mut self) {
         self.take_present(drop);
-        // SAFETY: the queue is empty and unshared, so only the block that both ends rest in is left.
-        drop(unsafe { Box::from_raw(self.head.block.load(Relaxed)) });
+        let unused = SLOTS - offset(self.head.position.load(Relaxed));
+        // SAFETY: the queue is empty and unshared, so nobody will fill the rest of this block.
+        unsafe { Block::spend(self.head.block.load(Relaxed), unused) };
     }
 }

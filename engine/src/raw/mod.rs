@@ -1,8 +1,10 @@
 //! All of the engine's `unsafe` code. Each file offers a safe interface; every other module
 //! forbids `unsafe`.
 
+pub(crate) mod block;
 pub(crate) mod cell;
 pub(crate) mod closure;
+pub(crate) mod entry;
 pub(crate) mod injector;
 #[cfg(not(loom))]
 pub(crate) mod os;
