@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use crate::context::current_worker;
 use crate::ledger::assign_shard;
+use crate::raw::entry::Entry;
 use crate::settings::{Growth, Settings};
 use crate::shared::{Intake, Locked, Shared};
 use crate::sync::Deadline;
-use crate::raw::entry::Entry;
 
 /// Why a task was not accepted.
 pub(crate) enum Obstacle<'a> {
@@ -69,8 +69,7 @@ impl Shared {
         loop {
             match locked.intake {
                 Intake::Everyone => {}
-                Intake::Workers
-                    if current_worker().is_some_and(|worker| !worker.is_retired()) => {}
+                Intake::Workers if current_worker().is_some_and(|worker| !worker.is_retired()) => {}
                 _ => return Err(Obstacle::ShutDown),
             }
             let may_spawn = spawn_error.is_none();

@@ -5,9 +5,9 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::rc::Rc;
 
+use crate::raw::entry::Entry;
 use crate::shared::Shared;
 use crate::sync::per_thread;
-use crate::raw::entry::Entry;
 use crate::worker::Worker;
 
 per_thread! {
@@ -41,7 +41,8 @@ impl Drop for Farewell {
     fn drop(&mut self) {
         // `exit` runs this too, from inside `work`, which has the worker on loan. The exit hook
         // deals with that.
-        let worker = WORKER.with(|slot| slot.borrow_mut().take_if(|worker| Rc::strong_count(worker) == 1));
+        let worker =
+            WORKER.with(|slot| slot.borrow_mut().take_if(|worker| Rc::strong_count(worker) == 1));
         match worker {
             Some(worker) if worker.pool.is_in_forked_child() => std::mem::forget(worker),
             Some(worker) => worker.sign_off(),

@@ -119,6 +119,12 @@ impl Ledger {
         Reading { in_flight, completed: finished + nested, removed }
     }
 
+    /// The tasks that have run, roughly.
+    pub(crate) fn progress(&self) -> u64 {
+        // Relaxed: it only steers a heuristic.
+        self.totals.iter().map(|totals| totals.finished.load(Relaxed)).sum()
+    }
+
     /// Releases the place of a task that ran.
     #[inline]
     pub(crate) fn finish(&self) {

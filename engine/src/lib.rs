@@ -24,6 +24,8 @@ mod context;
 #[forbid(unsafe_code)]
 mod crew;
 #[forbid(unsafe_code)]
+mod crowding;
+#[forbid(unsafe_code)]
 mod drain;
 #[forbid(unsafe_code)]
 mod error;

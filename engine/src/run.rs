@@ -2,8 +2,8 @@
 
 use crate::error::Panic;
 use crate::raw::cell::{Claim, Ended, Intent};
-use crate::shared::Shared;
 use crate::raw::entry::Entry;
+use crate::shared::Shared;
 use crate::unwind::{catch, log_unseen};
 
 impl Shared {

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use crate::context::become_worker;
 use crate::crew::Activity;
 use crate::ledger::assign_shard;
+use crate::raw::entry::Entry;
 use crate::settings::Growth;
 use crate::shared::{Intake, Locked, Shared};
 use crate::sync::{Condvar, Deadline, Mutex};
-use crate::raw::entry::Entry;
 use crate::worker::Worker;
 
 /// Carries one message between two threads.

@@ -46,3 +46,10 @@ impl Spinner {
         self.hopeful = now() - since < HOPELESS;
     }
 }
+
+/// Stays awake until `end`, but lets any other thread have the CPU.
+pub(crate) fn yield_until(end: Instant) {
+    while now() < end {
+        thread::yield_now();
+    }
+}

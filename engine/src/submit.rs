@@ -7,10 +7,10 @@ use crate::admission::Obstacle;
 use crate::error::RejectReason;
 use crate::raw::cell::{self, Output};
 use crate::raw::closure::Closure;
+use crate::raw::entry::Entry;
 use crate::settings::RejectionPolicy;
 use crate::shared::{Locked, Shared};
 use crate::sync::Deadline;
-use crate::raw::entry::Entry;
 use crate::task::{Detached, Rejected, Task};
 use crate::unwind::contain;
 use crate::wait::Signal;
@@ -24,7 +24,10 @@ impl Shared {
         if self.propagates_span {
             return self.offer_slowly(Entry::Call(Closure::new(in_current_span(work))));
         }
-        self.offer(#[inline(always)] || Entry::Call(Closure::new(work)))
+        self.offer(
+            #[inline(always)]
+            || Entry::Call(Closure::new(work)),
+        )
     }
 
     #[inline(always)]

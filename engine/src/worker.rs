@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use crate::attention::Flags;
 use crate::crew::Activity;
+use crate::crowding::Crowding;
 use crate::idle::{Awoke, Bed};
 use crate::queue::Local;
 use crate::raw::block::{Receipts, Stored};
 use crate::raw::cell::Intent;
+use crate::raw::entry::{Entry, Opened};
 use crate::shared::{Intake, Locked, Shared};
 use crate::spin::Spinner;
 use crate::sync::{fence_after_rmw, now, thread};
-use crate::raw::entry::{Entry, Opened};
 
 pub(crate) struct Worker {
     pub(crate) pool: Arc<Shared>,
@@ -45,7 +46,9 @@ impl Worker {
     /// This worker's deque, if it has room for a task of `pool`.
     #[inline(always)]
     pub(crate) fn deque_for(&self, pool: &Shared) -> Option<RefMut<'_, Local>> {
-        std::ptr::eq(&*self.pool, pool).then(|| self.local.borrow_mut()).filter(|local| local.has_room(&pool.queues))
+        std::ptr::eq(&*self.pool, pool)
+            .then(|| self.local.borrow_mut())
+            .filter(|local| local.has_room(&pool.queues))
     }
 
     pub(crate) fn work(&self, first_task: Option<Entry>) {
@@ -59,10 +62,14 @@ impl Worker {
         }
         // The first task may have been cancelled.
         self.activity.set_busy(false);
+        let mut crowding = Crowding::new();
         while !self.is_retired() {
             let next = self.local.borrow_mut().next(queues);
             if let Some(stored) = next.or_else(|| self.wait_for_work()) {
                 self.run(stored.open(&mut receipts));
+                if crowding.tick() {
+                    self.stand_by_if_crowding(&mut crowding);
+                }
             }
         }
         if self.pool.flags().any(Flags::FORKED) {
@@ -147,6 +154,17 @@ impl Worker {
         None
     }
 
+    #[cold]
+    fn stand_by_if_crowding(&self, crowding: &mut Crowding) {
+        let Shared { ledger, queues, .. } = &*self.pool;
+        if let Some(pace) = crowding.pace_in_crowd(ledger.progress()).filter(|_| !self.is_retired())
+        {
+            queues.idle.start_searching();
+            crowding.stand_by(pace, || ledger.progress());
+            queues.idle.stop_searching(|| self.has_work());
+        }
+    }
+
     fn has_work(&self) -> bool {
         self.local.borrow_mut().has_work(&self.pool.queues)
     }
@@ -156,7 +174,8 @@ impl Worker {
         let since = now();
         let mut spinner = self.spinner.get();
         loop {
-            if !spinner.spin(since, 8, || self.has_work()) {
+            let gathering = self.local.borrow_mut().linger();
+            if !gathering && !spinner.spin(since, 8, || self.has_work()) {
                 let last_look = || {
                     let has_work = self.has_work();
                     self.local.borrow_mut().forget_victims();

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 use crate::raw::block::Stored;
+use crate::raw::entry::Entry;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::deque::{Steal, Stealer};
-use crate::raw::entry::Entry;
 
 pub(super) type Victim = Arc<Stealer<Stored<Entry>>>;
 
@@ -62,7 +62,10 @@ impl Deques {
     }
 
     pub(super) fn steal_any(&self) -> Option<Entry> {
-        self.victims(&mut Victims::default()).iter().find_map(|victim| persist(|| victim.steal())).map(Stored::into_inner)
+        self.victims(&mut Victims::default())
+            .iter()
+            .find_map(|victim| persist(|| victim.steal()))
+            .map(Stored::into_inner)
     }
 
     /// Takes what the deques hold now. An owner that goes on pushing cannot prolong it.
@@ -70,7 +73,8 @@ impl Deques {
         for victim in self.victims(&mut Victims::default()) {
             std::iter::from_fn(|| persist(|| victim.steal()))
                 .take(super::local::CAPACITY)
-                .map(Stored::into_inner).for_each(&mut each);
+                .map(Stored::into_inner)
+                .for_each(&mut each);
         }
     }
 }

@@ -7,9 +7,9 @@ use super::deques::{Victim, Victims, persist};
 use super::pace::Pace;
 use crate::attention::Flags;
 use crate::raw::block::{Shelf, Stored};
+use crate::raw::entry::Entry;
 use crate::raw::injector::SeenTail;
 use crate::sync::{deque, real_or_modelled};
-use crate::raw::entry::Entry;
 
 /// A crossbeam deque starts with this much room, so it never reallocates. More goes to the injector.
 pub(super) const CAPACITY: usize = real_or_modelled(64, 2);
@@ -53,7 +53,8 @@ impl Local {
     pub(crate) fn close(&mut self, queues: &Queues) {
         if !self.deque.is_empty() {
             queues.edit_side(|side| {
-                std::iter::from_fn(|| self.deque.pop()).for_each(|entry| side.push(entry.into_inner()))
+                std::iter::from_fn(|| self.deque.pop())
+                    .for_each(|entry| side.push(entry.into_inner()))
             });
         }
         self.set_stocked(queues, false);
@@ -72,7 +73,9 @@ impl Local {
 
     #[inline(always)]
     pub(crate) fn has_room(&self, queues: &Queues) -> bool {
-        self.deque.len() < CAPACITY && self.listed_as.is_some() && !queues.attention.flags().any(Flags::EXACT_ORDER)
+        self.deque.len() < CAPACITY
+            && self.listed_as.is_some()
+            && !queues.attention.flags().any(Flags::EXACT_ORDER)
     }
 
     /// Keeps an entry outside the deque, for this worker to run next.
@@ -141,6 +144,24 @@ impl Local {
     }
 
     fn take_injected(&mut self, queues: &Queues, batch: usize) -> Option<Stored<Entry>> {
+        let entry = self.take_seen(queues, batch);
+        if entry.is_some() || !self.pace.may_look() {
+            return entry;
+        }
+        let (tail, found) = queues.injector.look();
+        if self.pace.looked(found) {
+            self.seen_tail = tail;
+        }
+        self.take_seen(queues, batch)
+    }
+
+    /// Waits a few microseconds at most, until it is worth looking at the injector again. False
+    /// if there was no need to.
+    pub(crate) fn linger(&mut self) -> bool {
+        self.pace.linger()
+    }
+
+    fn take_seen(&mut self, queues: &Queues, batch: usize) -> Option<Stored<Entry>> {
         let limit = batch.min(CAPACITY + 1 - self.deque.len());
         let mut pushed = false;
         let keep = |entry| {
@@ -151,7 +172,7 @@ impl Local {
             self.deque.push(entry);
             pushed = true;
         };
-        let entry = queues.injector.take(&mut self.seen_tail, limit, || !must_pause(queues), keep);
+        let entry = queues.injector.take(self.seen_tail, limit, || !must_pause(queues), keep);
         if pushed {
             // The batch was in no queue for a moment, and a worker may have gone to sleep over that.
             queues.announce();

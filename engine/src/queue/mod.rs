@@ -11,11 +11,11 @@ pub(crate) use local::Local;
 
 use crate::attention::{Attention, Flags};
 use crate::idle::Idle;
-use crate::raw::injector::{Injector, SeenTail};
+use crate::raw::entry::Entry;
+use crate::raw::injector::Injector;
 use crate::sync::atomic::Ordering::SeqCst;
 use crate::sync::atomic::fence;
 use crate::sync::{Mutex, fence_after_rmw};
-use crate::raw::entry::Entry;
 use deques::Deques;
 use side::Side;
 
@@ -104,6 +104,8 @@ impl Queues {
         let swept = self.attention.flags().any(Flags::SIDE_QUEUE);
         (swept.then(|| self.take_from_side()).flatten())
             .or_else(|| self.deques.steal_any())
-            .or_else(|| Some(self.injector.take(&mut SeenTail::default(), 1, || true, drop)?.into_inner()))
+            .or_else(|| {
+                Some(self.injector.take(self.injector.look().0, 1, || true, drop)?.into_inner())
+            })
     }
 }

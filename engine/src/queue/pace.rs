@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::sync::{now, real_or_modelled};
+use crate::sync::{now, pause, real_or_modelled};
 
 const SMALLEST_BATCH: usize = real_or_modelled(1, 2);
 const QUICK_ROUND: Duration = Duration::from_micros(25);
@@ -13,7 +13,21 @@ const SLOW_ROUND: Duration = Duration::from_micros(100);
 /// The longest that a worker with work of its own ignores the deque of a blocked one.
 const PATROL_INTERVAL: Duration = Duration::from_millis(1);
 
+/// A worker that takes tasks on the heels of their producer takes its cache lines too, and slows it
+/// several times over. So while tasks pour in, the worker looks only this often…
+const LOOK_INTERVAL: Duration = Duration::from_nanos(real_or_modelled(3_000, 0));
+/// …and as long as each look finds this many more…
+const POURING: u64 = 8;
+/// …it lets up to this many gather…
+const WORTH_TAKING: u64 = 512;
+/// …for about as long as waking a thread would take.
+const MOST_LOOKS: u32 = 16;
+
 pub(super) struct Pace {
+    next_look: Option<Instant>,
+    /// The tasks that the last look left to gather; `None` if they were not pouring in.
+    gathered: Option<u64>,
+    looks: u32,
     batch: usize,
     round_start: Instant,
     last_patrol: Instant,
@@ -30,11 +44,40 @@ impl Pace {
     pub(super) fn new() -> Self {
         let start = now();
         Self {
+            next_look: None,
+            gathered: None,
+            looks: 0,
             batch: SMALLEST_BATCH,
             round_start: start,
             last_patrol: start,
             just_patrolled: false,
         }
+    }
+
+    pub(super) fn may_look(&mut self) -> bool {
+        self.next_look.take_if(|due| now() >= *due);
+        self.next_look.is_none()
+    }
+
+    /// Whether to take the tasks that a look has found.
+    pub(super) fn looked(&mut self, found: u64) -> bool {
+        let pouring = self.gathered.is_some_and(|before| found >= before + POURING);
+        let take = !pouring || found >= WORTH_TAKING || self.looks == MOST_LOOKS;
+        self.looks = if take { 0 } else { self.looks + 1 };
+        self.gathered = (found > 1).then_some(if take { 0 } else { found });
+        if found > 1 {
+            self.next_look =
+                Some(now() + LOOK_INTERVAL * found.min(POURING) as u32 / POURING as u32);
+        }
+        take
+    }
+
+    pub(super) fn linger(&mut self) -> bool {
+        let must_wait = self.next_look.is_some();
+        while !self.may_look() {
+            pause(4);
+        }
+        must_wait
     }
 
     pub(super) fn next_round(&mut self) -> Round {

@@ -15,7 +15,7 @@ use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize};
 use crate::sync::{Snooze, UnsafeCell, real_or_modelled};
 
-pub(super) const SLOTS: usize = real_or_modelled(127, 2);
+pub(super) const SLOTS: usize = real_or_modelled(255, 2);
 
 #[repr(C)]
 struct Slot<T> {
@@ -39,7 +39,8 @@ impl<T> Block<T> {
 
     #[cfg(loom)]
     pub(super) fn new() -> Box<Self> {
-        let slot = |_| Slot { item: UnsafeCell::new(MaybeUninit::uninit()), mark: AtomicU8::new(0) };
+        let slot =
+            |_| Slot { item: UnsafeCell::new(MaybeUninit::uninit()), mark: AtomicU8::new(0) };
         let next = AtomicPtr::new(std::ptr::null_mut());
         Box::new(Self { slots: std::array::from_fn(slot), next, spent: AtomicUsize::new(0) })
     }

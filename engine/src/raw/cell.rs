@@ -1,4 +1,4 @@
-//! The one allocation behind a submitted task: first its closure, then its outcome.
+//! What stands behind a submitted task: first its closure, then its outcome.
 //!
 //! One word holds the flags and the reference count. Who may touch the stage:
 //!
@@ -11,6 +11,7 @@
 //!
 //! The last [`CellRef`] frees the cell.
 
+use std::alloc::Layout;
 use std::cell::Cell as LocalCell;
 use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
@@ -18,6 +19,7 @@ use std::task::Waker;
 
 use once_cell::race::OnceBox;
 
+use super::arena::{self, Origin};
 use super::closure::Closure;
 use crate::error::{Panic, TaskError};
 use crate::sync::atomic::AtomicU64;
@@ -40,6 +42,7 @@ const NEW: u64 = PLACED | (2 * REF);
 
 struct Cell<B: ?Sized> {
     state: AtomicU64,
+    origin: Origin,
     watchers: OnceBox<Mutex<WaitList>>,
     body: B,
 }
@@ -122,15 +125,20 @@ impl<F: FnOnce() -> T + Send + 'static, T> Yields<T> for Typed<F, T> {
 }
 
 /// Makes a cell that holds a place in a pool: the queue's end of it, and the handle's.
-#[inline]
+#[inline(always)]
 pub(crate) fn new<F, T>(work: F) -> (CellRef, Output<T>)
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
+    // SAFETY: a cell has a size.
+    let (memory, origin) = unsafe { arena::allocate(Layout::new::<Cell<Typed<F, T>>>()) };
+    let cell = memory.cast::<Cell<Typed<F, T>>>();
     let body = Typed(UnsafeCell::new(Stage::Work(work)));
-    let cell = Cell { state: AtomicU64::new(NEW), watchers: OnceBox::new(), body };
-    let cell = NonNull::from(Box::leak(Box::new(cell)));
+    // SAFETY: the memory was allocated for this type.
+    unsafe {
+        cell.write(Cell { state: AtomicU64::new(NEW), origin, watchers: OnceBox::new(), body })
+    };
     (CellRef(cell), Output(cell))
 }
 
@@ -259,8 +267,12 @@ impl Drop for CellRef {
         // Acquire and release: every use comes before the cell is freed. The only reference cannot
         // be copied meanwhile, so it needs no update.
         if state.load(Acquire) < 2 * REF || state.fetch_sub(REF, AcqRel) < 2 * REF {
-            // SAFETY: this was the last reference to the box that `new` leaked.
-            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+            let (origin, layout) = (self.cell().origin, Layout::for_value(self.cell()));
+            // SAFETY: this was the last reference to the cell that `new` made.
+            unsafe {
+                self.0.drop_in_place();
+                arena::free(self.0.cast(), origin, layout);
+            }
         }
     }
 }

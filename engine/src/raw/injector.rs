@@ -112,15 +112,23 @@ impl<T: Send> Injector<T> {
         }
     }
 
+    /// Reads the tail, which takes a cache line away from the producers. Also returns roughly how
+    /// many items lie before it.
+    pub(crate) fn look(&self) -> (SeenTail, u64) {
+        // Acquire: orders the call of `allowed` in `take`. Relaxed: the count is only a hint.
+        let tail = self.tail.position.load(Acquire);
+        (SeenTail(tail), tail.saturating_sub(self.head.position.load(Relaxed)))
+    }
+
     /// Takes up to `limit` items: returns the oldest and passes the others to `rest`, in order.
     ///
-    /// `seen_tail` is this consumer's last reading of the tail, which saves it most visits to the
-    /// producers' cache line. `allowed` has the last word: it is asked after both ends were read,
-    /// so it sees whatever was written before the chosen items were pushed or others were taken.
+    /// It takes nothing that came after `seen_tail`. `allowed` has the last word: it is asked after
+    /// both ends were read, so it sees whatever was written before the chosen items were pushed or
+    /// others were taken.
     #[inline]
     pub(crate) fn take(
         &self,
-        seen_tail: &mut SeenTail,
+        seen_tail: SeenTail,
         limit: usize,
         allowed: impl Fn() -> bool,
         rest: impl FnMut(Stored<T>),
@@ -144,12 +152,8 @@ impl<T: Send> Injector<T> {
 
     /// Takes what is here now, in order. Producers that go on pushing cannot prolong it.
     pub(crate) fn take_present(&self, mut each: impl FnMut(T)) {
-        // Relaxed, both: the positions only decide when to stop.
-        let end = self.tail.position.load(Relaxed);
-        let mut seen_tail = SeenTail(end);
-        while self.head.position.load(Relaxed) < end
-            && let Some(item) = self.take(&mut seen_tail, 1, || true, drop)
-        {
+        let (end, _) = self.look();
+        while let Some(item) = self.take(end, 1, || true, drop) {
             each(item.into_inner());
         }
     }
@@ -159,21 +163,18 @@ impl<T: Send> Injector<T> {
     #[inline]
     fn claim(
         &self,
-        seen_tail: &mut SeenTail,
+        seen_tail: SeenTail,
         limit: usize,
         allowed: impl Fn() -> bool,
     ) -> Option<(*mut Block<T>, u64, usize)> {
         let mut snooze = Snooze::default();
         loop {
-            // Acquire, all three: pairs with `End::enter`, and orders the call of `allowed`.
+            // Acquire, both: pairs with `End::enter`, and orders the call of `allowed`.
             let position = self.head.position.load(Acquire);
             let block = self.head.block.load(Acquire);
             if offset(position) == SLOTS {
                 snooze.wait();
                 continue;
-            }
-            if seen_tail.0 <= position {
-                seen_tail.0 = self.tail.position.load(Acquire);
             }
             let wanted = limit.min(SLOTS - offset(position)) as u64;
             let count = wanted.min(seen_tail.0.saturating_sub(position));

@@ -1,6 +1,7 @@
 //! All of the engine's `unsafe` code. Each file offers a safe interface; every other module
 //! forbids `unsafe`.
 
+mod arena;
 pub(crate) mod block;
 pub(crate) mod cell;
 pub(crate) mod closure;
