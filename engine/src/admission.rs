@@ -25,7 +25,7 @@ enum Step {
     Queue {
         spare: usize,
     },
-    /// No thread exists yet, and one that is starting may still fail.
+    /// The answer depends on how a spawn in progress ends.
     AwaitThread,
     Saturated,
 }
@@ -44,7 +44,7 @@ fn next_step(locked: &Locked<'_>, in_flight: usize, may_spawn: bool) -> Step {
             || (room == 0 && planned < max_threads))
     {
         Step::StartThread
-    } else if size == 0 && planned > 0 && (room > 0 || !may_spawn) {
+    } else if planned > size && (size == 0 || room == 0) {
         Step::AwaitThread
     } else if size == 0 || room == 0 {
         Step::Saturated
@@ -69,7 +69,7 @@ impl Shared {
         loop {
             match locked.intake {
                 Intake::Everyone => {}
-                Intake::Workers if current_worker().is_some_and(|worker| !worker.is_retired()) => {}
+                Intake::Workers if current_worker().is_some() => {}
                 _ => return Err(Obstacle::ShutDown),
             }
             let may_spawn = spawn_error.is_none();

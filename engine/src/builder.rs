@@ -98,7 +98,8 @@ impl ThreadPoolBuilder {
     }
 
     /// Creates the threads, as Java's `ThreadFactory` does. It gets a builder with the name and the
-    /// stack size set, and the body that the new thread must call. It must not submit to this pool.
+    /// stack size set, and the body that the new thread must call. It must not submit to this pool,
+    /// and termination waits without a limit for what the thread does once the body has returned.
     ///
     /// ```
     /// # use threadpool_engine::ThreadPool;

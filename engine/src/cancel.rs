@@ -1,36 +1,27 @@
 //! Cancelling a task from outside, and noticing it from inside.
 
-use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::context::current_worker;
 use crate::error::TaskError;
-use crate::raw::cell::{CellRef, Intent};
+use crate::raw::cell::{CellRef, Intent, is_dropping_a_closure};
 use crate::shared::Shared;
-use crate::sync::{Deadline, per_thread};
+use crate::sync::Deadline;
 use crate::wait::{Registration, Signal};
-
-per_thread! {
-    /// Whether this thread is dropping a cancelled closure, whose destructor may cancel in turn.
-    static DROPPING: Cell<bool> = Cell::new(false);
-}
 
 pub(crate) fn cancel(cell: &CellRef, pool: &Shared) -> bool {
     if let Some(claim) = cell.clone().claim(Intent::Abort) {
         if claim.is_placed() {
             pool.release_dead();
         }
-        let outer = DROPPING.with(|dropping| dropping.replace(true));
-        let ended = claim.fail(TaskError::Cancelled);
-        DROPPING.with(|dropping| dropping.set(outer));
-        ended.publish();
+        claim.fail(TaskError::Cancelled).publish();
         true
     } else if cell.is_aborted() {
         // The thread that won may still be dropping the closure. It may also be this thread, or be
         // waiting for this one.
-        if !DROPPING.with(Cell::get) {
+        if !is_dropping_a_closure() {
             crate::block::until_done(cell, Deadline::NEVER);
         }
         true

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
 use crate::sync::per_thread;
+use crate::unwind::contain;
 use crate::worker::Worker;
 
 per_thread! {
@@ -18,6 +19,11 @@ per_thread! {
 #[inline(always)]
 pub(crate) fn current_worker() -> Option<Rc<Worker>> {
     WORKER.with(|worker| worker.borrow().clone())
+}
+
+/// Makes this thread an ordinary one again.
+pub(crate) fn leave_worker() -> Option<Rc<Worker>> {
+    WORKER.with(|worker| worker.take())
 }
 
 /// Makes this thread `worker` until its thread-locals have been destroyed.
@@ -45,7 +51,11 @@ impl Drop for Farewell {
             WORKER.with(|slot| slot.borrow_mut().take_if(|worker| Rc::strong_count(worker) == 1));
         match worker {
             Some(worker) if worker.pool.is_in_forked_child() => std::mem::forget(worker),
-            Some(worker) => worker.sign_off(),
+            Some(worker) => {
+                worker.sign_off();
+                // This may be the pool's last reference, and so drop its hooks.
+                contain("a hook's destructor", || drop(worker));
+            }
             None => {}
         }
     }

@@ -38,6 +38,8 @@ pub(crate) struct Crew {
     dismissed: usize,
     /// Spawns that have not returned. They count towards the limits, but add no room.
     starting: usize,
+    /// Those of them that bring a task, which is not in the ledger yet.
+    starting_with_task: usize,
     largest: usize,
     next_number: usize,
     members: BTreeMap<usize, Member>,
@@ -53,6 +55,11 @@ impl Crew {
     /// The size once every spawn in progress has succeeded.
     pub(crate) fn planned(&self) -> usize {
         self.size + self.starting
+    }
+
+    /// The workers, present and starting, that the tasks in the ledger can count on.
+    pub(crate) fn planned_for_backlog(&self) -> usize {
+        self.planned() - self.starting_with_task
     }
 
     /// The workers that may still look for a task.
@@ -77,13 +84,15 @@ impl Crew {
     }
 
     /// Reserves a place for a thread, and returns its number.
-    pub(crate) fn begin_spawn(&mut self) -> usize {
+    pub(crate) fn begin_spawn(&mut self, with_task: bool) -> usize {
+        self.starting_with_task += usize::from(with_task);
         self.starting += 1;
         self.next_number += 1;
         self.next_number - 1
     }
 
-    pub(crate) fn spawn_failed(&mut self) {
+    pub(crate) fn end_spawn(&mut self, with_task: bool) {
+        self.starting_with_task -= usize::from(with_task);
         self.starting -= 1;
     }
 
@@ -93,7 +102,6 @@ impl Crew {
         activity: Arc<Activity>,
         thread: JoinHandle<()>,
     ) {
-        self.starting -= 1;
         self.size += 1;
         self.largest = self.largest.max(self.size);
         self.members.insert(number, Member { activity, thread });
@@ -104,12 +112,13 @@ impl Crew {
         self.size = self.size.min(size);
     }
 
-    /// Lets the calling worker go if one is dismissed, or else if `is_spare`.
+    /// Lets the calling worker go if `is_spare`, or else if one is dismissed. The other way round, a
+    /// dismissed worker would take the spare one's place, and a task beyond the maximum.
     pub(crate) fn retire(&mut self, is_spare: bool) -> bool {
-        if self.dismissed > 0 {
-            self.dismissed -= 1;
-        } else if is_spare {
+        if is_spare {
             self.size -= 1;
+        } else if self.dismissed > 0 {
+            self.dismissed -= 1;
         } else {
             return false;
         }

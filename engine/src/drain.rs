@@ -1,9 +1,9 @@
 //! The wait of a drop or an exit, which lasts for as long as the backlog shrinks.
 
-use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::raw::os;
 use crate::shared::{Intake, Shared};
 use crate::sync::{Deadline, now};
 
@@ -78,11 +78,9 @@ impl<'a> Drain<'a> {
             pool.stop.request();
             if tasks > 0 {
                 let (name, plural) = (&pool.name, if tasks == 1 { "" } else { "s" });
-                // There is nowhere else to report a failure to write this.
-                let _ = writeln!(
-                    std::io::stderr(),
-                    "thread pool {name:?}: abandoning {tasks} task{plural}: the backlog has not shrunk for {timeout:?}"
-                );
+                os::write_to_stderr(&format!(
+                    "thread pool {name:?}: abandoning {tasks} task{plural}: the backlog has not shrunk for {timeout:?}\n"
+                ));
             }
         }
     }

@@ -48,7 +48,7 @@ impl Error for ConfigError {}
 pub enum RejectReason {
     /// Every thread was busy and the queue was full.
     Saturated,
-    /// The pool was shut down, or the process is exiting.
+    /// The pool was shut down, the process is exiting, or the pool is a forked child's copy.
     ShutDown,
     /// The task needed a new thread, and none could be started.
     SpawnFailed,

@@ -8,8 +8,9 @@ use std::{process, thread};
 use once_cell::sync::Lazy;
 
 use crate::attention::Flags;
-use crate::context::current_worker;
+use crate::context::{current_worker, leave_worker};
 use crate::drain::Drain;
+use crate::fork::Generation;
 use crate::raw::os;
 use crate::shared::{Intake, Shared};
 use crate::sync::Mutex;
@@ -46,6 +47,7 @@ pub(crate) fn register(pool: &Arc<Shared>) {
 }
 
 extern "C" fn on_fork() {
+    Generation::advance();
     if let Some(worker) = current_worker() {
         worker.pool.queues.attention.set(Flags::FORKED, true);
     }
@@ -55,13 +57,17 @@ extern "C" fn on_exit() {
     if OWNER.load(Relaxed) != process::id() {
         return;
     }
-    if let Some(worker) = current_worker().filter(|worker| !worker.pool.is_in_forked_child()) {
-        worker.desert();
-    }
+    let deserter = leave_worker().filter(|worker| !worker.pool.is_in_forked_child());
+    let deserted =
+        deserter.inspect(|worker| worker.desert()).map(|worker| Arc::clone(&worker.pool));
+    let drain = move || {
+        deserted.inspect(Shared::replace_worker);
+        drain_all();
+    };
     // This thread's thread-locals are gone, and the drain may run a spawner or a destructor.
-    match thread::Builder::new().name("pool-exit".into()).spawn(drain_all) {
+    match thread::Builder::new().name("pool-exit".into()).spawn(drain.clone()) {
         Ok(thread) => drop(thread.join()),
-        Err(_) => drain_all(),
+        Err(_) => drain(),
     }
 }
 
@@ -79,13 +85,11 @@ fn restrict_all(intake: Intake) -> Vec<Arc<Shared>> {
 fn drain_all() {
     loop {
         let pools = restrict_all(Intake::Workers);
-        // Replaces the worker that called `exit`.
-        pools.iter().for_each(Shared::staff_backlog);
         let mut drain = Drain::new(&pools);
         // Tasks may submit to each other's pools, so all must be idle in one undisturbed pass.
         loop {
             let before = tasks_accepted(&pools);
-            if !pools.iter().all(|pool| drain.wait(pool, Shared::wait_idle)) {
+            if !pools.iter().all(|pool| drain.wait(pool, Shared::wait_until_quiet)) {
                 drain.abandon();
                 break;
             }

@@ -58,6 +58,7 @@ impl<T> TaskHandle<T> {
     fn finish(&self) {
         let cell = self.output.cell();
         if self.pool.owns_current_thread()
+            && !self.pool.is_in_forked_child()
             && cell.is_placed()
             && let Some(claim) = cell.clone().claim(Intent::Run)
         {

@@ -33,6 +33,8 @@ mod error;
 #[forbid(unsafe_code)]
 mod exit;
 #[forbid(unsafe_code)]
+mod fork;
+#[forbid(unsafe_code)]
 mod handle;
 #[forbid(unsafe_code)]
 mod hooks;

@@ -48,22 +48,25 @@ impl Shared {
         }
         // Only now, or a task that stops would free its worker to start one of the others.
         self.stop.request();
-        taken.into_iter().map(Detached::tell_handle).collect()
+        Detached::tell_handles(taken)
     }
 
     pub(crate) fn wait_idle(&self, deadline: Deadline) -> bool {
-        if self.owns_current_thread() {
-            return false;
-        }
+        // A caller that has just got the last value does not wait for that worker's last steps.
+        !self.owns_current_thread()
+            && (self.wait_until_quiet(deadline) || self.lock().recall().in_flight == 0)
+    }
+
+    /// Waits until there is no task, and no worker is still completing the handle of one.
+    pub(crate) fn wait_until_quiet(&self, deadline: Deadline) -> bool {
         let mut locked = self.lock();
         locked.idle_waiters += 1;
         locked.review();
         let is_idle = loop {
-            let no_tasks = locked.recall().in_flight == 0;
-            // A worker releases its task's place first, and then completes the handle.
-            let handles_complete = self.queues.idle.count() >= locked.crew.working();
-            if (no_tasks && handles_complete) || deadline.has_passed() {
-                break no_tasks;
+            let is_quiet =
+                locked.recall().in_flight == 0 && self.queues.idle.count() >= locked.crew.working();
+            if is_quiet || deadline.has_passed() {
+                break is_quiet;
             }
             locked = locked.wait(deadline);
         };

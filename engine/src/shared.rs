@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::attention::Flags;
 use crate::crew::Crew;
+use crate::fork::Generation;
 use crate::hooks::Hooks;
 use crate::ledger::{Granted, Ledger, Reading};
 use crate::queue::Queues;
@@ -27,8 +28,7 @@ pub(crate) struct Shared {
     pub(crate) threads: ThreadFactory,
     pub(crate) propagates_span: bool,
     pub(crate) stop: Stop,
-    /// The process that owns the threads. A forked child has a copy of everything but them.
-    process: u32,
+    generation: Generation,
     control: Mutex<Control>,
     /// Signals a finished spawn, an idle pool and termination.
     changed: Condvar,
@@ -69,15 +69,6 @@ impl Control {
     pub(crate) fn can_shrink(&self) -> bool {
         self.settings.allow_core_timeout || self.crew.size() > self.settings.core_threads
     }
-
-    pub(crate) fn state(&self) -> PoolState {
-        match self.intake {
-            Intake::Everyone => PoolState::Running,
-            // No worker leaves while a task needs it, so no task is left either.
-            Intake::Nobody if self.crew.is_gone() => PoolState::Terminated,
-            _ => PoolState::ShuttingDown,
-        }
-    }
 }
 
 impl Shared {
@@ -109,7 +100,7 @@ impl Shared {
             threads,
             propagates_span,
             stop: Stop::default(),
-            process: std::process::id(),
+            generation: Generation::current(),
             control: Mutex::new(control),
             changed: Condvar::default(),
         }
@@ -124,8 +115,10 @@ impl Shared {
         self.queues.attention.flags()
     }
 
+    /// If so the tasks are the parent's, and any lock may be held for ever.
+    #[inline]
     pub(crate) fn is_in_forked_child(&self) -> bool {
-        self.process != std::process::id()
+        !self.generation.is_current()
     }
 
     /// Lets one blocked submitter try again, after one place was released.
@@ -221,6 +214,17 @@ impl Locked<'_> {
             self.removed_at_sweep = removed;
         }
         due
+    }
+
+    pub(crate) fn state(&mut self) -> PoolState {
+        let intake = self.intake;
+        match intake {
+            Intake::Everyone => PoolState::Running,
+            Intake::Nobody if self.crew.is_gone() && self.recall().in_flight == 0 => {
+                PoolState::Terminated
+            }
+            _ => PoolState::ShuttingDown,
+        }
     }
 
     pub(crate) fn status(&mut self) -> PoolStatus {

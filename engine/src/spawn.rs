@@ -74,7 +74,7 @@ impl Shared {
         mut locked: Locked<'_>,
         first_task: &mut Option<Entry>,
     ) -> io::Result<()> {
-        let number = locked.crew.begin_spawn();
+        let number = locked.crew.begin_spawn(first_task.is_some());
         drop(locked);
 
         let activity = Arc::<Activity>::default();
@@ -102,16 +102,14 @@ impl Shared {
         });
 
         let mut locked = self.lock();
+        locked.crew.end_spawn(first_task.is_some());
         let (decision, result) = match spawned {
             Ok(thread) => {
                 locked.crew.spawned(number, activity, thread);
                 locked.granted.accept(first_task.is_some().into());
                 (Orders::Work { first_task: first_task.take() }, Ok(()))
             }
-            Err(error) => {
-                locked.crew.spawn_failed();
-                (Orders::Leave, Err(error))
-            }
+            Err(error) => (Orders::Leave, Err(error)),
         };
         locked.commit();
         orders.send(decision);
@@ -121,13 +119,14 @@ impl Shared {
     /// Starts workers with no first task while `wanted`, or until a spawn fails. Returns how many.
     fn start_workers(self: &Arc<Self>, wanted: impl Fn(&mut Locked<'_>, usize) -> bool) -> usize {
         let mut started = 0;
-        loop {
+        while !self.is_in_forked_child() {
             let mut locked = self.lock();
             if !wanted(&mut locked, started) || self.start_worker(locked, &mut None).is_err() {
-                return started;
+                break;
             }
             started += 1;
         }
+        started
     }
 
     pub(crate) fn prestart_core_threads(self: &Arc<Self>) -> usize {
@@ -145,7 +144,20 @@ impl Shared {
                 Growth::QueueFirst => locked.settings.core_threads.max(1),
                 Growth::ThreadsFirst => locked.settings.max_threads,
             };
-            locked.crew.planned() < limit.min(locked.recall().in_flight)
+            locked.crew.planned() < limit && is_short_of_workers(locked)
         });
     }
+
+    /// Starts a thread in place of one that was lost, if a task is waiting for it.
+    pub(crate) fn replace_worker(self: &Arc<Self>) {
+        self.start_workers(|locked, started| {
+            started == 0
+                && locked.crew.planned() < locked.settings.max_threads
+                && is_short_of_workers(locked)
+        });
+    }
+}
+
+fn is_short_of_workers(locked: &mut Locked<'_>) -> bool {
+    locked.crew.planned_for_backlog() < locked.recall().in_flight
 }

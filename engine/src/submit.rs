@@ -43,7 +43,7 @@ impl Shared {
     /// Takes a function so that the fast path builds the entry in its slot, not on the stack.
     #[inline(always)]
     fn offer(self: &Arc<Self>, entry: impl FnOnce() -> Entry) -> Result<(), Rejected> {
-        if self.ledger.take_permit() {
+        if !self.is_in_forked_child() && self.ledger.take_permit() {
             self.enqueue(entry);
             Ok(())
         } else {
@@ -58,6 +58,9 @@ impl Shared {
 
     #[cold]
     fn admit(self: &Arc<Self>, entry: Entry) -> Result<(), Rejected> {
+        if self.is_in_forked_child() {
+            return Err(self.hand_back(entry, RejectReason::ShutDown, None));
+        }
         let mut task = Some(entry);
         let mut locked = self.lock();
         loop {
@@ -130,13 +133,22 @@ impl Shared {
         Ok(())
     }
 
-    fn count_rejection(&self, mut locked: Locked<'_>, reason: RejectReason) {
+    fn count_rejection(&self, locked: Locked<'_>, reason: RejectReason) {
+        self.count_rejection_after(locked, reason, || ());
+    }
+
+    /// `unlocked` runs once the lock is released, and before the hooks.
+    fn count_rejection_after(
+        &self,
+        mut locked: Locked<'_>,
+        reason: RejectReason,
+        unlocked: impl FnOnce(),
+    ) {
         locked.rejected += 1;
-        if !self.hooks.rejection.is_empty() {
-            let status = locked.status();
-            drop(locked);
-            self.hooks.rejection.call_each(|hook| hook(reason, &status));
-        }
+        let status = (!self.hooks.rejection.is_empty()).then(|| locked.status());
+        drop(locked);
+        unlocked();
+        status.inspect(|status| self.hooks.rejection.call_each(|hook| hook(reason, status)));
     }
 
     fn refuse(
@@ -147,6 +159,10 @@ impl Shared {
         cause: Option<io::Error>,
     ) -> Rejected {
         self.count_rejection(locked, reason);
+        self.hand_back(entry, reason, cause)
+    }
+
+    fn hand_back(&self, entry: Entry, reason: RejectReason, cause: Option<io::Error>) -> Rejected {
         let task = entry.detach(reason).expect("nobody else has seen the task").tell_handle();
         Rejected::new(Arc::clone(&self.name), reason, cause, task)
     }
@@ -179,8 +195,10 @@ impl Shared {
 
     fn replace(&self, locked: Locked<'_>, victim: Detached, entry: Entry) {
         self.queues.inject(|| entry);
-        self.count_rejection(locked, RejectReason::Saturated);
-        discard(victim.tell_handle());
+        // A hook may cancel or wait for the victim, so its handle is told first.
+        self.count_rejection_after(locked, RejectReason::Saturated, || {
+            discard(victim.tell_handle())
+        });
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::error::{RejectReason, TaskError};
-use crate::raw::cell::{CellRef, Ended, Intent};
+use crate::raw::cell::{CellRef, Ended, Intent, Notice};
 use crate::raw::closure::Closure;
 use crate::raw::entry::Entry;
 
@@ -48,6 +48,14 @@ impl Detached {
             ended.publish();
         }
         Task(self.0)
+    }
+
+    /// Every handle is done before any waker runs, because a waker may wait for the others.
+    pub(crate) fn tell_handles(tasks: Vec<Self>) -> Vec<Task> {
+        let reveal = |Self(closure, ended)| (Task(closure), ended.and_then(Ended::reveal));
+        let (tasks, notices): (_, Vec<_>) = tasks.into_iter().map(reveal).unzip();
+        notices.into_iter().flatten().for_each(Notice::deliver);
+        tasks
     }
 }
 

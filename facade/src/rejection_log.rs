@@ -71,7 +71,13 @@ impl Log {
             return;
         }
         let quiet_for = state.quiet_for();
-        if quiet_for.is_zero() {
+        if quiet_for.is_zero() && reason == RejectReason::ShutDown {
+            // This may be an exit hook, where the subscriber's thread-locals are gone.
+            let writer = Arc::clone(self).flush_after(quiet_for);
+            state.flush_pending = writer.is_ok();
+            drop(state);
+            drop(writer.map(thread::JoinHandle::join));
+        } else if quiet_for.is_zero() {
             let line = state.take_line();
             drop(state);
             line.inspect(Line::write);

@@ -101,11 +101,12 @@ impl Queues {
 
     /// The entry that `DiscardOldest` gives up. It may be dead.
     pub(crate) fn take_oldest(&self) -> Option<Entry> {
-        let swept = self.attention.flags().any(Flags::SIDE_QUEUE);
-        (swept.then(|| self.take_from_side()).flatten())
-            .or_else(|| self.deques.steal_any())
-            .or_else(|| {
-                Some(self.injector.take(self.injector.look().0, 1, || true, drop)?.into_inner())
-            })
+        // The lock keeps a sweep from moving tasks past this search.
+        let mut side = self.side.lock();
+        let entry = side.pop_next().or_else(|| self.deques.steal_any());
+        self.attention.set(Flags::SIDE_QUEUE, !side.is_empty());
+        entry.or_else(|| {
+            Some(self.injector.take(self.injector.look().0, 1, || true, drop)?.into_inner())
+        })
     }
 }

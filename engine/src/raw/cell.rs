@@ -155,6 +155,15 @@ per_thread! {
     static RUNNING: LocalCell<Option<NonNull<Cell<dyn Body>>>> = LocalCell::new(None);
 }
 
+per_thread! {
+    static DROPPING: LocalCell<bool> = LocalCell::new(false);
+}
+
+/// Whether this thread is inside the destructor of a closure that will never run.
+pub(crate) fn is_dropping_a_closure() -> bool {
+    DROPPING.with(LocalCell::get)
+}
+
 /// What a claimant will do with the closure.
 #[derive(Clone, Copy)]
 pub(crate) enum Intent {
@@ -304,8 +313,10 @@ impl Claim {
 
     /// Drops the closure.
     pub(crate) fn fail(self, error: TaskError) -> Ended {
+        let outer = DROPPING.with(|dropping| dropping.replace(true));
         // SAFETY: the claim owns the stage.
         unsafe { self.0.cell().body.reset(Some(error)) };
+        DROPPING.with(|dropping| dropping.set(outer));
         Ended(self.0)
     }
 
@@ -332,20 +343,43 @@ impl Ended {
 
     #[inline]
     pub(crate) fn publish(self) {
+        if let Some(notice) = self.reveal() {
+            notice.deliver();
+        }
+    }
+
+    /// Marks the task as done, and returns what is left to do. It runs no user code.
+    #[inline]
+    pub(crate) fn reveal(self) -> Option<Notice> {
         let word = &self.0.cell().state;
         let usual = NEW | STARTED;
         // Release: publishes the outcome. The same step gives up this reference; the output holds
         // the other one.
         if word.compare_exchange(usual, (usual | DONE) - REF, AcqRel, Relaxed).is_ok() {
-            return mem::forget(self);
+            mem::forget(self);
+            return None;
         }
         // AcqRel: as above, and pairs with `watch` and with the output's destructor.
         let state = word.fetch_or(DONE, AcqRel);
-        if state & ORPHANED != 0 {
+        Some(Notice { cell: self.0, state })
+    }
+}
+
+/// What follows from a task being done.
+#[must_use]
+pub(crate) struct Notice {
+    cell: CellRef,
+    /// The flags just before `DONE`.
+    state: u64,
+}
+
+impl Notice {
+    pub(crate) fn deliver(self) {
+        if self.state & ORPHANED != 0 {
             // SAFETY: the output went first, and left the stage to the claim.
-            unsafe { self.0.cell().body.reset(None) };
+            unsafe { self.cell.cell().body.reset(None) };
         }
-        self.0.notify(state);
+        self.cell.notify(self.state);
     }
 }
 

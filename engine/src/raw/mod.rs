@@ -7,5 +7,4 @@ pub(crate) mod cell;
 pub(crate) mod closure;
 pub(crate) mod entry;
 pub(crate) mod injector;
-#[cfg(not(loom))]
 pub(crate) mod os;

@@ -1,4 +1,4 @@
-//! The two process hooks that `std` does not offer.
+//! What `std` does not offer.
 
 /// Runs `hook` when `main` returns or `exit` is called. False if the C library had no room for it.
 pub(crate) fn at_exit(hook: extern "C" fn()) -> bool {
@@ -16,4 +16,11 @@ pub(crate) fn in_forked_child(hook: extern "C" fn()) -> bool {
 #[cfg(not(unix))]
 pub(crate) fn in_forked_child(_hook: extern "C" fn()) -> bool {
     true
+}
+
+/// Writes to standard error without `std`'s lock, which a stuck task or the exiting thread may hold.
+pub(crate) fn write_to_stderr(text: &str) {
+    // SAFETY: the pointer and the length are those of a live string.
+    // There is nowhere to report a failure.
+    unsafe { libc::write(2, text.as_ptr().cast(), text.len() as _) };
 }

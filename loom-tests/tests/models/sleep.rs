@@ -1,0 +1,99 @@
+//! No task waits while a worker sleeps, or after the last one has left.
+
+use crate::prelude::*;
+
+#[test]
+fn submit_against_park() {
+    model(3, || {
+        let (pool, ran) = (started(sized(1, 1, 4)), Event::default());
+        pool.execute(|| ()).unwrap();
+        pool.execute(ran.setter()).unwrap();
+        ran.waiter()();
+        finish(pool);
+    });
+}
+
+#[test]
+fn the_last_searcher_wakes_the_next() {
+    model(2, || {
+        let (pool, second_ran) =
+            (started(sized(2, 2, 4).rejection(RejectionPolicy::DiscardOldest)), Event::default());
+        pool.execute(second_ran.waiter()).unwrap();
+        pool.execute(second_ran.setter()).unwrap();
+        second_ran.waiter()();
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_batch_in_transit_against_park() {
+    model(2, || {
+        let (pool, second_ran) = (started(sized(2, 2, 4)), Event::default());
+        pool.execute(second_ran.waiter()).unwrap();
+        pool.execute(second_ran.setter()).unwrap();
+        second_ran.waiter()();
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_local_push_against_park() {
+    model(2, || {
+        let (pool, child_ran) = (started(sized(2, 2, 4)), Event::default());
+        let (inner, child, wait) = (pool.handle(), child_ran.setter(), child_ran.waiter());
+        let parent = move || {
+            inner.execute(child).unwrap();
+            wait();
+        };
+        pool.execute(parent).unwrap();
+        child_ran.waiter()();
+        finish(pool);
+    });
+}
+
+#[test]
+fn steal_against_pop() {
+    model(2, || {
+        let (pool, ran, last_ran) = (started(sized(2, 2, 4)), Counter::default(), Event::default());
+        let (inner, first, last) = (pool.handle(), ran.task(), last_ran.setter());
+        let parent = move || {
+            inner.execute(first).unwrap();
+            inner.execute(last).unwrap();
+        };
+        pool.execute(parent).unwrap();
+        last_ran.waiter()();
+        finish(pool);
+        assert_eq!(ran.get(), 1);
+    });
+}
+
+#[test]
+fn keep_alive_exit_against_submit() {
+    model(3, || {
+        let (pool, ran) = (started(sized(0, 1, 4).keep_alive(Duration::ZERO)), Event::default());
+        pool.execute(|| ()).unwrap();
+        pool.execute(ran.setter()).unwrap();
+        ran.waiter()();
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_blocked_submitter_against_a_release() {
+    model(3, || {
+        let pool = started(sized(1, 1, 0).rejection(RejectionPolicy::Block));
+        pool.execute(|| ()).unwrap();
+        pool.execute(|| ()).unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn wait_idle_against_the_last_task() {
+    model(3, || {
+        let pool = started(sized(1, 1, 1));
+        let task = pool.submit(|| ()).unwrap();
+        assert!(pool.wait_idle(Duration::MAX) && task.is_done());
+        finish(pool);
+    });
+}
