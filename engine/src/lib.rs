@@ -3,8 +3,8 @@
 //!
 //! Most programs depend on `threadpool-utils`, which re-exports this crate and adds a global pool.
 
-// The exit hook, and what only it calls, has no model.
-#![cfg_attr(loom, allow(dead_code))]
+// A modelled pool has one shard, and no exit hook.
+#![cfg_attr(loom, allow(dead_code, clippy::modulo_one))]
 
 #[allow(unsafe_code)]
 mod raw;

@@ -88,7 +88,10 @@ impl Shared {
                     locked = self.wait_for_room(locked)
                 }
                 RejectionPolicy::DiscardOldest => match self.evict(&mut locked) {
-                    Some(victim) => return Ok(self.replace(locked, victim, entry)),
+                    Some(victim) => {
+                        self.replace(locked, victim, entry);
+                        return Ok(());
+                    }
                     // The workers may have emptied the queue meanwhile.
                     None if locked.recall().in_flight < locked.places()
                         && locked.crew.size() > 0 => {}

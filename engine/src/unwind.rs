@@ -26,7 +26,7 @@ pub(crate) fn log_unseen(what: &'static str, panic: Panic) {
     for caught in [Some(panic), logged.err()] {
         if let Err(again) = catch(|| drop(caught)) {
             // Dropping this one might panic in turn, without end.
-            std::mem::forget(again);
+            std::mem::forget(again.into_payload());
         }
     }
 }

@@ -21,12 +21,13 @@ fn test_name() -> String {
 
 /// Aborts the process unless the returned guard is dropped in time.
 #[must_use]
-pub fn watchdog() -> impl Drop {
+pub fn watchdog() -> Box<dyn Send> {
     let (guard, dropped) = mpsc::channel::<()>();
     let name = test_name();
     thread::spawn(move || {
         if dropped.recv_timeout(Duration::from_secs(120)) == Err(mpsc::RecvTimeoutError::Timeout) {
-            writeln!(std::io::stderr(), "watchdog: {name} hangs").unwrap();
+            // `eprintln!` would be captured, and lost in the abort.
+            let _ = writeln!(std::io::stderr(), "watchdog: {name} hangs");
             std::process::abort();
         }
     });
@@ -169,7 +170,8 @@ pub fn observe_process(scenario: impl FnOnce()) -> Option<Ended> {
     const MARK: &str = "THREADPOOL_TEST_CHILD";
     if std::env::var_os(MARK).is_some() {
         // It stays on guard through the exit.
-        std::mem::forget(watchdog());
+        static GUARD: Mutex<Option<Box<dyn Send>>> = Mutex::new(None);
+        *GUARD.lock().unwrap() = Some(watchdog());
         scenario();
         return None;
     }
