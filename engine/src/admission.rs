@@ -1,22 +1,47 @@
-//! Decides what happens to a task whose submitter found no permit: a new thread, a place in the
-//! queue, or a refusal.
+//! Decides what happens to a task that has no permit: a new thread, a place in the queue, a place in
+//! its lane, or nothing.
 
 use std::io;
 use std::sync::Arc;
+use std::task::Waker;
 
 use crate::context::current_worker;
+use crate::error::RejectReason;
+use crate::lanes::Turn;
 use crate::ledger::assign_shard;
 use crate::raw::entry::Entry;
 use crate::settings::{Growth, Settings};
 use crate::shared::{Intake, Locked, Shared};
+use crate::status::PoolState;
 use crate::sync::Deadline;
+use crate::wait::{Signal, Ticket};
+
+/// How a task is to wait.
+#[derive(Clone, Copy)]
+pub(crate) enum Route<'a> {
+    /// Zero for a plain task.
+    Priority(u32),
+    Lane(&'a Turn),
+    /// The rest of something that was accepted: a stage, or a timer that is due. It needs no room,
+    /// and gets in until the pool has terminated.
+    Owed,
+    /// A task of a lane whose turn has come. It needs no room, having had some all along.
+    Promoted,
+}
+
+impl Route<'_> {
+    pub(crate) const PLAIN: Self = Self::Priority(0);
+
+    fn needs_room(self) -> bool {
+        matches!(self, Self::Priority(_) | Self::Lane(_))
+    }
+}
 
 /// Why a task was not accepted.
 pub(crate) enum Obstacle<'a> {
     /// The lock is still held, so that a policy acts on the state that made it necessary.
     Saturated(Locked<'a>),
-    ShutDown,
-    SpawnFailed(io::Error),
+    Refused(RejectReason, Option<io::Error>),
 }
 
 enum Step {
@@ -27,33 +52,86 @@ enum Step {
     },
     /// The answer depends on how a spawn in progress ends.
     AwaitThread,
+    Park,
     Saturated,
 }
 
 /// Java's rules, in Java's order.
-fn next_step(locked: &Locked<'_>, in_flight: usize, may_spawn: bool) -> Step {
+fn next_step(locked: &Locked<'_>, route: Route<'_>, in_flight: usize, may_spawn: bool) -> Step {
     let Settings { core_threads, max_threads, growth, .. } = locked.settings;
     let (size, planned) = (locked.crew.size(), locked.crew.planned());
     let below_core = planned < core_threads.max(1);
     let grows_first = growth == Growth::ThreadsFirst && planned < max_threads;
     let room = locked.places().saturating_sub(in_flight);
 
-    if may_spawn
+    if matches!(route, Route::Lane(turn) if locked.lanes.is_busy(turn)) {
+        // Neither a free worker nor a new one is of any use to it.
+        if locked.places() > in_flight.max(size) { Step::Park } else { Step::Saturated }
+    } else if may_spawn
         && (below_core
             || (grows_first && in_flight >= size)
             || (room == 0 && planned < max_threads))
     {
         Step::StartThread
-    } else if planned > size && (size == 0 || room == 0) {
+    } else if planned > size && (size == 0 || (room == 0 && route.needs_room())) {
         Step::AwaitThread
-    } else if size == 0 || room == 0 {
+    } else if size == 0 || (room == 0 && route.needs_room()) {
         Step::Saturated
     } else if below_core || locked.intake != Intake::Everyone {
         Step::Queue { spare: 0 }
     } else if grows_first {
         Step::Queue { spare: size.saturating_sub(in_flight + 1) }
     } else {
-        Step::Queue { spare: room - 1 }
+        Step::Queue { spare: room.saturating_sub(1) }
+    }
+}
+
+impl Locked<'_> {
+    fn is_open_for(&mut self, route: Route<'_>) -> bool {
+        match (route, self.intake) {
+            (Route::Promoted, _) | (_, Intake::Everyone) => true,
+            (Route::Owed, _) => self.state() != PoolState::Terminated,
+            (_, Intake::Workers) => current_worker().is_some(),
+            (_, Intake::Nobody) => false,
+        }
+    }
+
+    pub(crate) fn is_full_for(&mut self, route: Route<'_>) -> bool {
+        let in_flight = self.recall().in_flight;
+        matches!(next_step(self, route, in_flight, true), Step::Saturated)
+    }
+
+    /// Has `waker` woken when it is worth trying again. It comes back if that is so already.
+    pub(crate) fn wait_for_room(
+        &mut self,
+        route: Route<'_>,
+        waker: Waker,
+    ) -> Result<Ticket, Option<Waker>> {
+        let ticket = self.room_waiters.push(waker);
+        self.flag_room_waiters();
+        // A worker that released a place before the flag went up has told nobody.
+        if self.is_full_for(route) {
+            return Ok(ticket);
+        }
+        let waker = self.room_waiters.remove(ticket);
+        self.flag_room_waiters();
+        Err(waker)
+    }
+
+    /// Counts a task as having a place, unless it was cancelled on its way here.
+    pub(crate) fn accept(&mut self, entry: &Entry, route: Route<'_>) -> bool {
+        let is_live = match entry {
+            Entry::Cell(cell) if !cell.is_placed() => cell.place(matches!(route, Route::Owed)),
+            _ => true,
+        };
+        self.granted.accept(is_live.into());
+        is_live
+    }
+
+    pub(crate) fn join_lane(&mut self, turn: &Turn, entry: &Entry) {
+        let Entry::Cell(cell) = entry else { unreachable!("a task of a lane is a cell") };
+        let placed_before = self.granted.total();
+        self.lanes.join(turn, cell.clone(), placed_before);
     }
 }
 
@@ -63,43 +141,96 @@ impl Shared {
         self: &'a Arc<Self>,
         mut locked: Locked<'a>,
         task: &mut Option<Entry>,
+        mut route: Route<'_>,
     ) -> Result<(), Obstacle<'a>> {
         assign_shard();
         let mut spawn_error = None;
         loop {
-            match locked.intake {
-                Intake::Everyone => {}
-                Intake::Workers if current_worker().is_some() => {}
-                _ => return Err(Obstacle::ShutDown),
+            let entry = task.as_ref().expect("a task is left until it is accepted");
+            if !locked.is_open_for(route) {
+                return Err(Obstacle::Refused(RejectReason::ShutDown, None));
+            }
+            if !route.needs_room() {
+                locked.reinstate_if_needed();
             }
             let may_spawn = spawn_error.is_none();
             // Other threads keep their permits unless the pool is too full to decide without them.
             let bound = self.ledger.upper_bound(&locked.granted).in_flight;
-            let mut step = next_step(&locked, bound, may_spawn);
+            let mut step = next_step(&locked, route, bound, may_spawn);
             if !matches!(step, Step::Queue { .. }) {
                 let in_flight = locked.recall().in_flight;
-                step = next_step(&locked, in_flight, may_spawn);
+                step = next_step(&locked, route, in_flight, may_spawn);
+            }
+            if let (Route::Lane(turn), Step::StartThread | Step::Queue { .. } | Step::Park) =
+                (route, &step)
+            {
+                locked.join_lane(turn, entry);
+                // Others may park behind it while its thread starts, so it cannot go back.
+                route = Route::Promoted;
             }
             match step {
-                Step::StartThread => match self.start_worker(locked, task) {
+                Step::StartThread => match self.start_worker(locked, task, route) {
                     Ok(()) => return Ok(()),
                     Err(error) => (spawn_error, locked) = (Some(error), self.lock()),
                 },
                 Step::Queue { spare } => {
-                    locked.granted.accept(1);
+                    let is_live = locked.accept(entry, route);
                     self.ledger.grant(&mut locked.granted, spare);
+                    if !is_live {
+                        // A worker may have been kept for it.
+                        locked.review();
+                    }
                     drop(locked);
-                    task.take().into_iter().for_each(|entry| self.enqueue(|| entry));
+                    task.take()
+                        .filter(|_| is_live)
+                        .into_iter()
+                        .for_each(|entry| self.enqueue_by(route, entry));
+                    return Ok(());
+                }
+                Step::Park => {
+                    *task = None;
                     return Ok(());
                 }
                 Step::AwaitThread => locked = locked.wait(Deadline::NEVER),
+                Step::Saturated if may_spawn => return Err(Obstacle::Saturated(locked)),
                 Step::Saturated => {
-                    return Err(match spawn_error {
-                        Some(error) => Obstacle::SpawnFailed(error),
-                        None => Obstacle::Saturated(locked),
-                    });
+                    return Err(Obstacle::Refused(RejectReason::SpawnFailed, spawn_error));
                 }
             }
+        }
+    }
+
+    /// As [`try_accept`](Self::try_accept), but waits for room while `may_wait`. A worker never
+    /// waits for room in its own pool, because it might wait for itself.
+    pub(crate) fn accept_waiting<'a>(
+        self: &'a Arc<Self>,
+        task: &mut Option<Entry>,
+        route: Route<'_>,
+        may_wait: impl Fn(&Locked<'_>) -> bool,
+    ) -> Result<(), Obstacle<'a>> {
+        if self.is_in_forked_child() {
+            return Err(Obstacle::Refused(RejectReason::ShutDown, None));
+        }
+        loop {
+            match self.try_accept(self.lock(), task, route) {
+                Err(Obstacle::Saturated(mut locked))
+                    if may_wait(&locked) && !self.owns_current_thread() =>
+                {
+                    let (signal, waker) = Signal::with_waker();
+                    if locked.wait_for_room(route, waker).is_ok() {
+                        drop(locked);
+                        signal.wait(Deadline::NEVER);
+                    }
+                }
+                decided => return decided,
+            }
+        }
+    }
+
+    pub(crate) fn enqueue_by(&self, route: Route<'_>, entry: Entry) {
+        match route {
+            Route::Priority(priority @ 1..) => self.queues.push_with_priority(priority, entry),
+            _ => self.enqueue(|| entry),
         }
     }
 }

@@ -203,13 +203,8 @@ impl ThreadPoolBuilder {
         check_name("name", &self.name)?;
         self.threads.check()?;
         let settings = Settings::initial(&self.chosen, self.hooks.rejection_handler.is_some())?;
-        let shared = Arc::new(Shared::new(
-            &self.name,
-            settings,
-            self.hooks,
-            self.threads,
-            self.propagates_span,
-        ));
+        let shared =
+            Shared::new(&self.name, settings, self.hooks, self.threads, self.propagates_span);
         #[cfg(not(loom))]
         crate::exit::register(&shared);
         Ok(ThreadPool::new(shared))

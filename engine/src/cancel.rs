@@ -4,54 +4,65 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::context::current_worker;
+use crate::context::{current_worker, with_pool};
 use crate::error::TaskError;
-use crate::raw::cell::{CellRef, Intent, is_dropping_a_closure};
+use crate::raw::cell::{CellRef, Claim, Intent, is_aborting, while_aborting};
 use crate::shared::Shared;
 use crate::sync::Deadline;
 use crate::wait::{Registration, Signal};
 
-pub(crate) fn cancel(cell: &CellRef, pool: &Shared) -> bool {
-    if let Some(claim) = cell.clone().claim(Intent::Abort) {
-        if claim.is_placed() {
-            pool.release_dead();
-        }
-        claim.fail(TaskError::Cancelled).publish();
-        true
-    } else if cell.is_aborted() {
-        // The thread that won may still be dropping the closure. It may also be this thread, or be
-        // waiting for this one.
-        if !is_dropping_a_closure() {
-            crate::block::until_done(cell, Deadline::NEVER);
-        }
-        true
-    } else {
-        cell.request_stop();
-        false
+pub(crate) fn cancel(cell: &CellRef) -> bool {
+    if abort(cell, TaskError::Cancelled) {
+        return true;
     }
+    // The thread that won may still be dropping the closure. It may also be this thread, or be
+    // waiting for this one.
+    if cell.is_aborted() && !is_aborting() {
+        crate::block::until_done(cell, Deadline::NEVER);
+    }
+    cell.is_aborted()
+}
+
+/// Ends a task that has not started with `error`, and cancels all that it waits for. Otherwise it
+/// asks the task to stop, and returns false.
+pub(crate) fn abort(cell: &CellRef, error: TaskError) -> bool {
+    let mut behind = Vec::new();
+    let Some(root) = claim_or_stop(cell.clone(), &mut behind) else { return false };
+    // All are claimed before any ends, so none takes the end of its input for a failure to recover.
+    let mut claims = Vec::new();
+    while let Some(cell) = behind.pop() {
+        claims.extend(claim_or_stop(cell, &mut behind));
+    }
+    while_aborting(|| {
+        claims.into_iter().for_each(|claim| drop(claim.fail(TaskError::Cancelled).publish()))
+    });
+    root.fail(error).publish();
+    true
+}
+
+fn claim_or_stop(cell: CellRef, inputs: &mut Vec<CellRef>) -> Option<Claim> {
+    let claim = cell.claim_or_else(Intent::Abort, CellRef::request_stop)?;
+    claim.inputs(inputs);
+    if claim.cell().is_placed() {
+        with_pool(claim.cell().pool(), |pool| pool.inspect(|pool| pool.release_dead()).is_some());
+    }
+    Some(claim)
 }
 
 /// Cancels a task from any thread, also while another waits on its handle.
 #[derive(Clone)]
-pub struct Canceller {
-    cell: CellRef,
-    pool: Arc<Shared>,
-}
+pub struct Canceller(pub(crate) CellRef);
 
 impl Canceller {
-    pub(crate) fn new(cell: CellRef, pool: Arc<Shared>) -> Self {
-        Self { cell, pool }
-    }
-
     /// The same as [`TaskHandle::cancel`](crate::TaskHandle::cancel).
     pub fn cancel(&self) -> bool {
-        cancel(&self.cell, &self.pool)
+        cancel(&self.0)
     }
 }
 
 impl fmt::Debug for Canceller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Canceller").field("pool", &self.pool.name).finish_non_exhaustive()
+        f.debug_struct("Canceller").finish_non_exhaustive()
     }
 }
 
@@ -94,7 +105,7 @@ impl CancelToken {
     /// Whether the task has been asked to stop.
     pub fn is_cancelled(&self) -> bool {
         self.cell.as_ref().is_some_and(CellRef::is_stop_requested)
-            || self.pool.as_ref().is_some_and(|pool| pool.stop.is_requested())
+            || self.pool.as_ref().is_some_and(|pool| pool.stop.is_raised())
     }
 
     /// Sleeps for `duration`, or until the task is asked to stop.

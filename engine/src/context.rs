@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ptr;
 use std::rc::Rc;
+use std::sync::Arc;
 
+use crate::directory::PoolId;
 use crate::raw::entry::Entry;
-use crate::shared::Shared;
+use crate::shared::{POOLS, Shared};
 use crate::sync::per_thread;
 use crate::unwind::contain;
 use crate::worker::Worker;
@@ -58,6 +60,15 @@ impl Drop for Farewell {
             }
             None => {}
         }
+    }
+}
+
+/// Visits the pool with this id, if it still exists.
+#[inline]
+pub(crate) fn with_pool<R>(id: PoolId, visit: impl FnOnce(Option<&Arc<Shared>>) -> R) -> R {
+    match current_worker().filter(|worker| worker.pool.id == id) {
+        Some(worker) => visit(Some(&worker.pool)),
+        None => visit(POOLS.find(id).as_ref()),
     }
 }
 

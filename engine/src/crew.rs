@@ -112,6 +112,11 @@ impl Crew {
         self.size = self.size.min(size);
     }
 
+    pub(crate) fn reinstate(&mut self) {
+        self.dismissed -= 1;
+        self.size += 1;
+    }
+
     /// Lets the calling worker go if `is_spare`, or else if one is dismissed. The other way round, a
     /// dismissed worker would take the spare one's place, and a task beyond the maximum.
     pub(crate) fn retire(&mut self, is_spare: bool) -> bool {

@@ -56,7 +56,7 @@ impl<'a> Drain<'a> {
         let mut backlogs = Vec::with_capacity(self.lows.len());
         for pool in self.pools {
             let mut locked = pool.lock();
-            let backlog = locked.recall().in_flight;
+            let backlog = locked.backlog();
             timeout = timeout.max((backlog > 0).then_some(locked.settings.shutdown_timeout));
             backlogs.push(backlog);
         }
@@ -73,9 +73,9 @@ impl<'a> Drain<'a> {
         for pool in self.pools {
             let mut locked = pool.lock();
             locked.abandoned = true;
-            let (tasks, timeout) = (locked.recall().in_flight, locked.settings.shutdown_timeout);
+            let (tasks, timeout) = (locked.backlog(), locked.settings.shutdown_timeout);
             drop(locked);
-            pool.stop.request();
+            pool.stop.raise();
             if tasks > 0 {
                 let (name, plural) = (&pool.name, if tasks == 1 { "" } else { "s" });
                 os::write_to_stderr(&format!(

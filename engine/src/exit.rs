@@ -1,8 +1,8 @@
 //! Finishes every live pool's tasks before the process exits.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
 use std::{process, thread};
 
 use once_cell::sync::Lazy;
@@ -12,38 +12,31 @@ use crate::context::{current_worker, leave_worker};
 use crate::drain::Drain;
 use crate::fork::Generation;
 use crate::raw::os;
-use crate::shared::{Intake, Shared};
+use crate::shared::{Intake, POOLS, Shared};
 use crate::sync::Mutex;
 
 #[derive(Default)]
-struct Registry {
-    pools: Vec<Weak<Shared>>,
+struct Exit {
     hooked: bool,
     /// What a pool that is built now may accept, once the exit has begun.
     intake: Option<Intake>,
 }
 
-static REGISTRY: Lazy<Mutex<Registry>> = Lazy::new(Mutex::default);
+static EXIT: Lazy<Mutex<Exit>> = Lazy::new(Mutex::default);
 
-/// The process that last built a pool. A forked child that has built none must not touch the
-/// registry, whose lock it may have inherited locked. `Relaxed`: it guards no other data.
+/// The process that last built a pool. A forked child that has built none must not take the
+/// locks, which it may have inherited locked. `Relaxed`: it guards no other data.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn register(pool: &Arc<Shared>) {
     OWNER.store(process::id(), Relaxed);
-    let mut registry = REGISTRY.lock();
-    if !registry.hooked {
-        registry.hooked = os::in_forked_child(on_fork) && os::at_exit(on_exit);
+    let mut exit = EXIT.lock();
+    if !exit.hooked {
+        exit.hooked = os::in_forked_child(on_fork) && os::at_exit(on_exit);
     }
-    let pools = &mut registry.pools;
-    if pools.len() == pools.capacity() {
-        pools.retain(|pool| pool.strong_count() > 0);
-        pools.reserve(pools.len());
-    }
-    pools.push(Arc::downgrade(pool));
-    let intake = registry.intake;
-    drop(registry);
-    pool.restrict_intake(intake.unwrap_or(Intake::Everyone));
+    let intake = exit.intake;
+    drop(exit);
+    intake.inspect(|intake| pool.restrict_intake(*intake));
 }
 
 extern "C" fn on_fork() {
@@ -73,10 +66,8 @@ extern "C" fn on_exit() {
 
 /// The pools that the exit waits for, after restricting them and any that are built later.
 fn restrict_all(intake: Intake) -> Vec<Arc<Shared>> {
-    let mut registry = REGISTRY.lock();
-    registry.intake = Some(intake);
-    let mut pools: Vec<_> = registry.pools.iter().filter_map(Weak::upgrade).collect();
-    drop(registry);
+    EXIT.lock().intake = Some(intake);
+    let mut pools = POOLS.all();
     pools.retain(|pool| !pool.is_in_forked_child() && !pool.lock().abandoned);
     pools.iter().for_each(|pool| pool.restrict_intake(intake));
     pools
@@ -98,7 +89,7 @@ fn drain_all() {
             }
         }
         // A task may also have built a pool.
-        if restrict_all(Intake::Workers).iter().all(|pool| pool.lock().recall().in_flight == 0) {
+        if restrict_all(Intake::Workers).iter().all(|pool| pool.lock().backlog() == 0) {
             return Drain::new(&restrict_all(Intake::Nobody)).terminate();
         }
     }

@@ -2,17 +2,16 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::block;
-use crate::cancel::{Canceller, cancel};
+use crate::cancel::{Canceller, abort, cancel};
+use crate::compose::is_behind_this_thread;
 use crate::error::TaskError;
-use crate::raw::cell::{Intent, Output};
-use crate::shared::Shared;
+use crate::raw::cell::{Borrowed, CellRef, Output, Work};
 use crate::sync::Deadline;
 use crate::wait::Ticket;
+use crate::{block, help};
 
 /// The outcome of a submitted task: [`get`](Self::get) it, or `.await` it on any runtime.
 ///
@@ -31,16 +30,44 @@ use crate::wait::Ticket;
 /// ```
 #[must_use = "the task runs anyway; use `execute` if its outcome does not matter"]
 pub struct TaskHandle<T> {
-    output: Output<T>,
-    pool: Arc<Shared>,
+    /// `None` only while the handle is being consumed.
+    output: Option<Output<T>>,
     /// Where the waker of the last poll waits.
     polled: Option<Ticket>,
+    pub(crate) cancels_on_drop: bool,
 }
 
 impl<T> TaskHandle<T> {
     #[inline]
-    pub(crate) fn new(output: Output<T>, pool: Arc<Shared>) -> Self {
-        Self { output, pool, polled: None }
+    pub(crate) fn new(output: Output<T>) -> Self {
+        Self { output: Some(output), polled: None, cancels_on_drop: false }
+    }
+
+    #[inline]
+    pub(crate) fn cell(&self) -> Borrowed<'_> {
+        self.output.as_ref().expect("a handle has its output").cell()
+    }
+
+    #[inline]
+    pub(crate) fn output(&mut self) -> &mut Output<T> {
+        self.output.as_mut().expect("a handle has its output")
+    }
+
+    #[inline]
+    pub(crate) fn into_output(mut self) -> Output<T> {
+        self.forget_waker();
+        self.output.take().expect("a handle has its output")
+    }
+
+    /// The handle of some work that waits for this task, and takes over its pool and its fate.
+    #[inline]
+    pub(crate) fn derive<W: Work + 'static>(
+        self,
+        work: impl FnOnce(Output<T>) -> W,
+    ) -> TaskHandle<W::Value> {
+        let (pool, cancels_on_drop) = (self.cell().pool(), self.cancels_on_drop);
+        let output = Some(Output::dependent(pool, work(self.into_output())));
+        TaskHandle { output, polled: None, cancels_on_drop }
     }
 
     /// Waits for the task, and returns its value or why there is none.
@@ -48,35 +75,23 @@ impl<T> TaskHandle<T> {
     /// On a worker of the task's own pool, a task that has not started runs right here, like a
     /// function call. So a task may wait for its children even on a pool of one thread.
     #[inline]
-    pub fn get(mut self) -> Result<T, TaskError> {
-        if !self.is_done() {
-            self.finish();
+    pub fn get(self) -> Result<T, TaskError> {
+        let output = self.into_output();
+        if !output.cell().is_done() {
+            finish(&output.cell())?;
         }
-        self.output.take().expect("the handle was already awaited to its end")
-    }
-
-    fn finish(&self) {
-        let cell = self.output.cell();
-        if self.pool.owns_current_thread()
-            && !self.pool.is_in_forked_child()
-            && cell.is_placed()
-            && let Some(claim) = cell.clone().claim(Intent::Run)
-        {
-            self.pool.release_dead();
-            self.pool.run_nested_claim(claim);
-        }
-        block::until_done(&cell, Deadline::NEVER);
+        output.into_outcome()
     }
 
     /// Waits at most `timeout`, and returns whether the task is done. It never runs the task.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        block::until_done(&self.output.cell(), Deadline::after(timeout))
+        block::until_done(&self.cell(), Deadline::after(timeout))
     }
 
     /// Whether [`get`](Self::get) would return at once.
     #[inline]
     pub fn is_done(&self) -> bool {
-        self.output.cell().is_done()
+        self.cell().is_done()
     }
 
     /// Returns true if the task will never start. Its closure has then been dropped and its place
@@ -84,21 +99,40 @@ impl<T> TaskHandle<T> {
     ///
     /// A task that is running is asked to stop through its [`CancelToken`](crate::CancelToken). The
     /// handle still gets whatever it returns.
+    ///
+    /// On a chain or a group, this cancels every part, and the answer is about the last.
     pub fn cancel(&self) -> bool {
-        cancel(&self.output.cell(), &self.pool)
+        cancel(&self.cell())
     }
 
     /// A way to cancel the task while another thread has the handle.
     pub fn canceller(&self) -> Canceller {
-        Canceller::new(self.output.cell().clone(), Arc::clone(&self.pool))
+        Canceller(self.cell().clone())
+    }
+
+    /// Makes dropping this handle, or that of a chain built on it, [`cancel`](Self::cancel) it.
+    /// This ties a task to a request that may go away.
+    pub fn cancel_on_drop(mut self) -> Self {
+        self.cancels_on_drop = true;
+        self
     }
 
     #[inline]
-    fn forget_waker(&mut self) {
+    pub(crate) fn forget_waker(&mut self) {
         if let Some(ticket) = self.polled.take() {
-            let _dropped_after_the_lock = self.output.cell().watchers().lock().remove(ticket);
+            let _dropped_after_the_lock = self.cell().watchers().lock().remove(ticket);
         }
     }
+}
+
+fn finish(cell: &CellRef) -> Result<(), TaskError> {
+    if is_behind_this_thread(cell) {
+        return Err(TaskError::Failed(
+            "a task cannot wait for a later task of its own lane".into(),
+        ));
+    }
+    help::until_done(cell);
+    Ok(())
 }
 
 impl<T> Future for TaskHandle<T> {
@@ -107,13 +141,13 @@ impl<T> Future for TaskHandle<T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if !self.is_done() {
             self.forget_waker();
-            let ticket = self.output.cell().watch(context.waker().clone());
+            let ticket = self.cell().watch(context.waker().clone());
             self.polled = Some(ticket);
             if !self.is_done() {
                 return Poll::Pending;
             }
         }
-        Poll::Ready(self.output.take().expect("the handle was already awaited to its end"))
+        Poll::Ready(self.output().take().expect("the handle was already awaited to its end"))
     }
 }
 
@@ -124,6 +158,9 @@ impl<T> Drop for TaskHandle<T> {
     #[inline]
     fn drop(&mut self) {
         self.forget_waker();
+        if self.cancels_on_drop && self.output.is_some() && !self.is_done() {
+            abort(&self.cell(), TaskError::Cancelled);
+        }
     }
 }
 

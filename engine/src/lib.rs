@@ -12,6 +12,8 @@ mod raw;
 #[forbid(unsafe_code)]
 mod admission;
 #[forbid(unsafe_code)]
+mod alert;
+#[forbid(unsafe_code)]
 mod attention;
 #[forbid(unsafe_code)]
 mod block;
@@ -20,11 +22,15 @@ mod builder;
 #[forbid(unsafe_code)]
 mod cancel;
 #[forbid(unsafe_code)]
+mod compose;
+#[forbid(unsafe_code)]
 mod context;
 #[forbid(unsafe_code)]
 mod crew;
 #[forbid(unsafe_code)]
 mod crowding;
+#[forbid(unsafe_code)]
+mod directory;
 #[forbid(unsafe_code)]
 mod drain;
 #[forbid(unsafe_code)]
@@ -37,13 +43,21 @@ mod fork;
 #[forbid(unsafe_code)]
 mod handle;
 #[forbid(unsafe_code)]
+mod help;
+#[forbid(unsafe_code)]
 mod hooks;
 #[forbid(unsafe_code)]
 mod idle;
 #[forbid(unsafe_code)]
+mod lanes;
+#[forbid(unsafe_code)]
 mod ledger;
 #[forbid(unsafe_code)]
 mod lifecycle;
+#[forbid(unsafe_code)]
+mod owed;
+#[forbid(unsafe_code)]
+mod policy;
 #[forbid(unsafe_code)]
 mod pool;
 #[forbid(unsafe_code)]
@@ -55,13 +69,13 @@ mod settings;
 #[forbid(unsafe_code)]
 mod shared;
 #[forbid(unsafe_code)]
+mod span;
+#[forbid(unsafe_code)]
 mod spawn;
 #[forbid(unsafe_code)]
 mod spin;
 #[forbid(unsafe_code)]
 mod status;
-#[forbid(unsafe_code)]
-mod stop;
 #[forbid(unsafe_code)]
 mod submit;
 #[forbid(unsafe_code)]
@@ -71,6 +85,8 @@ mod task;
 #[forbid(unsafe_code)]
 mod threads;
 #[forbid(unsafe_code)]
+mod timer;
+#[forbid(unsafe_code)]
 mod unwind;
 #[forbid(unsafe_code)]
 mod wait;
@@ -79,9 +95,13 @@ mod worker;
 
 pub use builder::ThreadPoolBuilder;
 pub use cancel::{CancelToken, Canceller};
+pub use compose::{
+    Completer, Ordered, Prioritized, all_of, all_settled, any_of, as_completed, promise,
+};
 pub use error::{ConfigError, Panic, RejectReason, TaskError};
 pub use handle::TaskHandle;
 pub use pool::{PoolHandle, ThreadPool};
+pub use raw::scope::Scope;
 pub use settings::{Adjustment, Growth, RejectionPolicy};
 pub use status::{PoolState, PoolStatus};
 pub use task::{Rejected, Task};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{ConfigError, RejectReason};
+use crate::raw::entry::Entry;
 use crate::settings::Adjustment;
 use crate::shared::{Intake, Shared};
 use crate::status::PoolState;
@@ -21,6 +22,8 @@ impl Shared {
 
     /// A pool never opens up again.
     pub(crate) fn restrict_intake(&self, intake: Intake) {
+        // First, so that the timers that are due still get in.
+        self.closing.raise();
         let mut locked = self.lock();
         if locked.intake < intake {
             locked.intake = intake;
@@ -30,15 +33,27 @@ impl Shared {
 
     pub(crate) fn shutdown_now(&self) -> Vec<Task> {
         self.restrict_intake(Intake::Nobody);
-        let mut taken = Vec::new();
+        let detach = |entry: Entry| entry.detach(RejectReason::ShutDown);
+        let mut locked = self.lock();
+        let parked = std::iter::from_fn(|| locked.lanes.take_oldest_parked(u64::MAX));
+        let parked: Vec<_> = parked.map(Entry::Cell).filter_map(detach).collect();
+        drop(locked);
+
+        let (mut taken, mut scoped) = (Vec::new(), Vec::new());
         loop {
             let before = taken.len();
-            let entries = self.queues.take_all().into_iter();
-            taken.extend(entries.filter_map(|entry| entry.detach(RejectReason::ShutDown)));
+            for entry in self.queues.take_all() {
+                match entry {
+                    Entry::Cell(cell) if cell.is_pinned() => scoped.push(cell),
+                    entry => taken.extend(detach(entry)),
+                }
+            }
             self.ledger.remove((taken.len() - before) as u64);
 
             let mut locked = self.lock();
-            if locked.recall().in_flight <= locked.crew.busy() {
+            let in_flight = locked.recall().in_flight;
+            scoped.retain(|cell| !cell.is_claimed());
+            if in_flight <= locked.crew.busy() + scoped.len() {
                 locked.commit();
                 break;
             }
@@ -47,14 +62,17 @@ impl Shared {
             thread::yield_now();
         }
         // Only now, or a task that stops would free its worker to start one of the others.
-        self.stop.request();
+        self.stop.raise();
+        // They borrow, so they cannot be handed out.
+        scoped.into_iter().for_each(|cell| self.queues.inject(|| Entry::Cell(cell)));
+        taken.extend(parked);
         Detached::tell_handles(taken)
     }
 
     pub(crate) fn wait_idle(&self, deadline: Deadline) -> bool {
         // A caller that has just got the last value does not wait for that worker's last steps.
         !self.owns_current_thread()
-            && (self.wait_until_quiet(deadline) || self.lock().recall().in_flight == 0)
+            && (self.wait_until_quiet(deadline) || self.lock().backlog() == 0)
     }
 
     /// Waits until there is no task, and no worker is still completing the handle of one.
@@ -63,8 +81,9 @@ impl Shared {
         locked.idle_waiters += 1;
         locked.review();
         let is_idle = loop {
-            let is_quiet =
-                locked.recall().in_flight == 0 && self.queues.idle.count() >= locked.crew.working();
+            let is_quiet = locked.backlog() == 0
+                && locked.crew.planned() == locked.crew.size()
+                && self.queues.idle.count() >= locked.crew.working();
             if is_quiet || deadline.has_passed() {
                 break is_quiet;
             }

@@ -83,6 +83,11 @@ impl Drop for ThreadPool {
 pub struct PoolHandle(Arc<Shared>);
 
 impl PoolHandle {
+    #[inline]
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.0
+    }
+
     /// Runs `work` on the pool. A panic in it is logged. A closure of up to five words needs no
     /// allocation of its own.
     ///
@@ -105,7 +110,7 @@ impl PoolHandle {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
-        self.0.submit(work).map(|output| TaskHandle::new(output, Arc::clone(&self.0)))
+        self.0.submit(work).map(TaskHandle::new)
     }
 
     /// The pool's settings, sizes and totals at this moment.

@@ -4,15 +4,17 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::alert::Alert;
 use crate::attention::Flags;
 use crate::crew::Crew;
+use crate::directory::{Directory, PoolId};
 use crate::fork::Generation;
 use crate::hooks::Hooks;
+use crate::lanes::Lanes;
 use crate::ledger::{Granted, Ledger, Reading};
 use crate::queue::Queues;
 use crate::settings::Settings;
 use crate::status::{PoolState, PoolStatus};
-use crate::stop::Stop;
 use crate::sync::{Condvar, Deadline, Mutex, MutexGuard, real_or_modelled};
 use crate::threads::ThreadFactory;
 use crate::wait::{WaitList, wake};
@@ -20,14 +22,19 @@ use crate::wait::{WaitList, wake};
 /// How many removals on one shard pass between two checks for dead entries.
 const SWEEP_INTERVAL: u64 = real_or_modelled(256, 1);
 
+pub(crate) static POOLS: Directory<Shared> = Directory::new();
+
 pub(crate) struct Shared {
+    pub(crate) id: PoolId,
     pub(crate) name: Arc<str>,
     pub(crate) ledger: Ledger,
     pub(crate) queues: Queues,
     pub(crate) hooks: Hooks,
     pub(crate) threads: ThreadFactory,
-    pub(crate) propagates_span: bool,
-    pub(crate) stop: Stop,
+    /// Raised just before the pool stops accepting tasks from everyone.
+    pub(crate) closing: Alert,
+    /// Asks all the running tasks to stop.
+    pub(crate) stop: Alert,
     generation: Generation,
     control: Mutex<Control>,
     /// Signals a finished spawn, an idle pool and termination.
@@ -48,6 +55,7 @@ pub(crate) struct Control {
     pub(crate) intake: Intake,
     pub(crate) granted: Granted,
     pub(crate) crew: Crew,
+    pub(crate) lanes: Lanes,
     pub(crate) room_waiters: WaitList,
     pub(crate) idle_waiters: usize,
     pub(crate) panicked: u64,
@@ -62,7 +70,12 @@ pub(crate) struct Control {
 impl Control {
     /// How many tasks may be in flight.
     pub(crate) fn places(&self) -> usize {
-        self.crew.size().saturating_add(self.settings.queue_capacity.unwrap_or(usize::MAX))
+        let capacity = self.settings.queue_capacity.unwrap_or(usize::MAX);
+        self.crew.size().saturating_add(capacity.saturating_sub(self.lanes.parked()))
+    }
+
+    pub(crate) fn may_grow(&self) -> bool {
+        self.crew.size() < self.settings.max_threads
     }
 
     /// Whether the pool would let an idle worker go after the keep-alive.
@@ -78,12 +91,13 @@ impl Shared {
         hooks: Hooks,
         threads: ThreadFactory,
         propagates_span: bool,
-    ) -> Self {
+    ) -> Arc<Self> {
         let control = Control {
             settings,
             intake: Intake::Everyone,
             granted: Granted::default(),
             crew: Crew::default(),
+            lanes: Lanes::default(),
             room_waiters: WaitList::default(),
             idle_waiters: 0,
             panicked: 0,
@@ -92,18 +106,22 @@ impl Shared {
             keep_alive: None,
             removed_at_sweep: 0,
         };
-        Self {
-            name: name.into(),
-            ledger: Ledger::default(),
-            queues: Queues::new(),
+        let (ledger, queues, control) = (Ledger::default(), Queues::new(), Mutex::new(control));
+        let (closing, stop, changed) = (Alert::new(), Alert::new(), Condvar::default());
+        let (name, generation) = (name.into(), Generation::current());
+        POOLS.add(propagates_span, |id| Self {
+            id,
+            name,
+            ledger,
+            queues,
             hooks,
             threads,
-            propagates_span,
-            stop: Stop::default(),
-            generation: Generation::current(),
-            control: Mutex::new(control),
-            changed: Condvar::default(),
-        }
+            closing,
+            stop,
+            generation,
+            control,
+            changed,
+        })
     }
 
     pub(crate) fn lock(&self) -> Locked<'_> {
@@ -125,15 +143,25 @@ impl Shared {
     #[cold]
     pub(crate) fn offer_room(&self) {
         let mut locked = self.lock();
-        let waiter = locked.room_waiters.take_first();
+        let first = locked.room_waiters.take_first();
+        // Room that is of no use to a lane's next task may be of use to the submitter behind it.
+        let others = (!locked.lanes.is_empty()).then(|| locked.room_waiters.take_all());
         locked.flag_room_waiters();
         drop(locked);
-        wake(waiter);
+        wake(first.into_iter().chain(others.into_iter().flatten()));
     }
 
     /// Releases the place of a task whose entry stays in a queue, dead.
     pub(crate) fn release_dead(&self) {
         let removed = self.ledger.remove(1);
+        self.report_release();
+        if removed.is_multiple_of(SWEEP_INTERVAL) && self.lock().take_turn_to_sweep() {
+            drop(self.queues.sweep());
+        }
+    }
+
+    /// Tells those who wait that a task has left the pool without a worker finishing it.
+    pub(crate) fn report_release(&self) {
         let flags = self.flags();
         if flags.any(Flags::ROOM_WANTED) {
             self.offer_room();
@@ -141,9 +169,12 @@ impl Shared {
         if flags.any(Flags::IDLE_WANTED | Flags::SURPLUS) {
             self.lock().review();
         }
-        if removed.is_multiple_of(SWEEP_INTERVAL) && self.lock().take_turn_to_sweep() {
-            drop(self.queues.sweep());
-        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        POOLS.remove(self.id);
     }
 }
 
@@ -157,6 +188,22 @@ impl Locked<'_> {
     /// An exact reading. Nothing is accepted from now until the lock is released.
     pub(crate) fn recall(&mut self) -> Reading {
         self.pool.ledger.recall(&mut self.control.granted)
+    }
+
+    /// The tasks that are running or waiting, in a lane or elsewhere.
+    pub(crate) fn backlog(&mut self) -> usize {
+        self.recall().in_flight + self.lanes.parked()
+    }
+
+    /// Keeps a worker that a shutdown has dismissed, if one more task would need it.
+    pub(crate) fn reinstate_if_needed(&mut self) {
+        if self.crew.has_dismissed()
+            && self.may_grow()
+            && self.recall().in_flight >= self.crew.size()
+        {
+            self.crew.reinstate();
+            self.pool.queues.attention.set(Flags::DISMISSAL, self.crew.has_dismissed());
+        }
     }
 
     pub(crate) fn wait(self, deadline: Deadline) -> Self {
@@ -220,9 +267,7 @@ impl Locked<'_> {
         let intake = self.intake;
         match intake {
             Intake::Everyone => PoolState::Running,
-            Intake::Nobody if self.crew.is_gone() && self.recall().in_flight == 0 => {
-                PoolState::Terminated
-            }
+            Intake::Nobody if self.crew.is_gone() && self.backlog() == 0 => PoolState::Terminated,
             _ => PoolState::ShuttingDown,
         }
     }
@@ -232,7 +277,8 @@ impl Locked<'_> {
         let settings = self.settings;
         let pool_size = self.crew.size();
         // A task that the queue has no room for belongs to a worker that is on its way to it.
-        let overflow = in_flight.saturating_sub(settings.queue_capacity.unwrap_or(usize::MAX));
+        let overflow = in_flight.saturating_sub(self.places() - pool_size);
+        let backlog = in_flight + self.lanes.parked();
         let active_count = self.crew.busy().max(overflow).min(pool_size).min(in_flight);
         PoolStatus {
             name: self.pool.name.to_string(),
@@ -242,7 +288,7 @@ impl Locked<'_> {
             pool_size,
             active_count,
             largest_pool_size: self.crew.largest(),
-            queue_size: in_flight - active_count,
+            queue_size: backlog - active_count,
             queue_capacity: settings.queue_capacity,
             keep_alive: settings.keep_alive,
             allow_core_timeout: settings.allow_core_timeout,
@@ -250,7 +296,7 @@ impl Locked<'_> {
             rejection: settings.rejection,
             shutdown_timeout: settings.shutdown_timeout,
             thread_name_prefix: self.pool.threads.prefix.clone(),
-            task_count: completed + in_flight as u64,
+            task_count: completed + backlog as u64,
             completed_count: completed,
             // A panic is counted just before its task is.
             panicked_count: self.panicked.min(completed),

@@ -6,6 +6,7 @@
 use std::io;
 use std::sync::Arc;
 
+use crate::admission::Route;
 use crate::context::become_worker;
 use crate::crew::Activity;
 use crate::ledger::assign_shard;
@@ -73,6 +74,7 @@ impl Shared {
         self: &Arc<Self>,
         mut locked: Locked<'_>,
         first_task: &mut Option<Entry>,
+        route: Route<'_>,
     ) -> io::Result<()> {
         let number = locked.crew.begin_spawn(first_task.is_some());
         drop(locked);
@@ -106,8 +108,8 @@ impl Shared {
         let (decision, result) = match spawned {
             Ok(thread) => {
                 locked.crew.spawned(number, activity, thread);
-                locked.granted.accept(first_task.is_some().into());
-                (Orders::Work { first_task: first_task.take() }, Ok(()))
+                let first_task = first_task.take().filter(|entry| locked.accept(entry, route));
+                (Orders::Work { first_task }, Ok(()))
             }
             Err(error) => (Orders::Leave, Err(error)),
         };
@@ -121,7 +123,9 @@ impl Shared {
         let mut started = 0;
         while !self.is_in_forked_child() {
             let mut locked = self.lock();
-            if !wanted(&mut locked, started) || self.start_worker(locked, &mut None).is_err() {
+            if !wanted(&mut locked, started)
+                || self.start_worker(locked, &mut None, Route::PLAIN).is_err()
+            {
                 break;
             }
             started += 1;

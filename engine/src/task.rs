@@ -17,11 +17,12 @@ impl Entry {
     /// Takes a live task away from its handle, which will say `reason`.
     pub(crate) fn detach(self, reason: RejectReason) -> Option<Detached> {
         match self {
-            Self::Call(closure) => Some(Detached(closure, None)),
+            Self::Call(closure) => Some(Detached { closure, ended: None, had_place: true }),
             Self::Cell(cell) => {
-                let (closure, ended) =
-                    cell.claim(Intent::Abort)?.detach(TaskError::Rejected(reason));
-                Some(Detached(closure, Some(ended)))
+                let claim = cell.claim(Intent::Abort)?;
+                let had_place = claim.cell().is_placed();
+                let (closure, ended) = claim.detach(TaskError::Rejected(reason));
+                Some(Detached { closure, ended: Some(ended), had_place })
             }
         }
     }
@@ -40,21 +41,25 @@ impl Entry {
 }
 
 /// A task taken from a handle that has not been told yet. Making one runs no user code.
-pub(crate) struct Detached(Closure, Option<Ended>);
+pub(crate) struct Detached {
+    closure: Closure,
+    ended: Option<Ended>,
+    pub(crate) had_place: bool,
+}
 
 impl Detached {
     pub(crate) fn tell_handle(self) -> Task {
-        if let Some(ended) = self.1 {
+        if let Some(ended) = self.ended {
             ended.publish();
         }
-        Task(self.0)
+        Task(self.closure)
     }
 
     /// Every handle is done before any waker runs, because a waker may wait for the others.
     pub(crate) fn tell_handles(tasks: Vec<Self>) -> Vec<Task> {
-        let reveal = |Self(closure, ended)| (Task(closure), ended.and_then(Ended::reveal));
-        let (tasks, notices): (_, Vec<_>) = tasks.into_iter().map(reveal).unzip();
-        notices.into_iter().flatten().for_each(Notice::deliver);
+        let reveal = |Self { closure, ended, .. }| (Task(closure), ended.and_then(Ended::reveal));
+        let (tasks, notices): (_, Vec<Option<Notice>>) = tasks.into_iter().map(reveal).unzip();
+        notices.into_iter().flatten().for_each(|notice| drop(notice.deliver()));
         tasks
     }
 }

@@ -39,6 +39,10 @@ impl ThreadFactory {
         }
     }
 
+    pub(crate) fn runs_users_code(&self) -> bool {
+        self.namer.is_some() || self.spawner.is_some()
+    }
+
     /// Runs users' code, so the caller holds no lock.
     pub(crate) fn spawn(&self, number: usize, body: Body) -> io::Result<JoinHandle<()>> {
         let spawned = catch(|| {

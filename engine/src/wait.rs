@@ -1,6 +1,7 @@
 //! Lists of waiting threads and futures, and the signal that a thread sleeps on.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
@@ -8,15 +9,15 @@ use crate::sync::{Condvar, Deadline, Mutex};
 use crate::unwind::contain;
 
 /// A waiter's place in a [`WaitList`].
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Ticket(u64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ticket(NonZeroU64);
 
 /// Waiters in order of arrival. Wakers are users' code, so every method hands them out, to be
 /// woken or dropped once the list's lock is released.
 #[derive(Default)]
 pub(crate) struct WaitList {
     waiters: BTreeMap<Ticket, Waker>,
-    next: Ticket,
+    issued: u64,
 }
 
 impl WaitList {
@@ -25,8 +26,8 @@ impl WaitList {
     }
 
     pub(crate) fn push(&mut self, waker: Waker) -> Ticket {
-        let ticket = self.next;
-        self.next.0 += 1;
+        let ticket = Ticket(NonZeroU64::MIN.saturating_add(self.issued));
+        self.issued += 1;
         self.waiters.insert(ticket, waker);
         ticket
     }

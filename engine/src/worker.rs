@@ -9,7 +9,7 @@ use crate::crowding::Crowding;
 use crate::idle::{Awoke, Bed};
 use crate::queue::Local;
 use crate::raw::block::{Receipts, Stored};
-use crate::raw::cell::Intent;
+use crate::raw::cell::{Claim, Intent, Ready};
 use crate::raw::entry::{Entry, Opened};
 use crate::shared::{Intake, Locked, Shared};
 use crate::spin::Spinner;
@@ -88,14 +88,25 @@ impl Worker {
                 self.finish();
             }
             Opened::Cell(cell) => {
-                if let Some(claim) = cell.claim(Intent::Run) {
+                let mut next = cell.claim(Intent::Run);
+                while let Some(claim) = next {
                     self.activity.set_busy(true);
                     let ended = self.pool.run_claim(claim);
                     self.finish();
-                    ended.publish();
+                    next = ended.publish().and_then(|stage| self.go_on_with(stage));
                 }
             }
         }
+    }
+
+    /// Keeps a chain on this worker, with its data in the cache, if a permit allows it.
+    fn go_on_with(&self, stage: Ready) -> Option<Claim> {
+        let pool = &self.pool;
+        let must_pause = pool.flags().any(Flags::DISMISSAL | Flags::SIDE_QUEUE);
+        if stage.pool() != pool.id || self.is_retired() || must_pause || !pool.take_permit() {
+            return None;
+        }
+        stage.into_cell().claim_or_else(Intent::Run, |_| pool.release_dead())
     }
 
     #[inline]

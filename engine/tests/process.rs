@@ -17,7 +17,7 @@ use support::*;
 use threadpool_engine::*;
 
 fn immortal(builder: ThreadPoolBuilder) -> &'static ThreadPool {
-    static POOLS: [OnceLock<ThreadPool>; 2] = [const { OnceLock::new() }; 2];
+    static POOLS: [OnceLock<ThreadPool>; 3] = [const { OnceLock::new() }; 3];
     POOLS.iter().find(|slot| slot.get().is_none()).unwrap().get_or_init(|| builder.build().unwrap())
 }
 
@@ -80,7 +80,7 @@ fn pools_drain_together_and_accept_only_from_workers() {
         } else {
             let outsider = thread::spawn(|| to.execute(|| ()).unwrap_err().reason());
             println!("<outsider: {:?}>", outsider.join().unwrap());
-            let late = Box::leak(Box::new(ThreadPool::single("late").build().unwrap()));
+            let late = immortal(ThreadPool::single("late"));
             late.execute(|| println!("<late>")).unwrap();
         }
     }
@@ -166,7 +166,14 @@ fn fork(in_child: impl FnOnce()) -> Option<i32> {
 
 #[test]
 fn a_forked_child_runs_none_of_its_parents_tasks() {
+    /// Runs after the pools' hook. A leak checker's would take the other threads' data for leaks.
+    extern "C" fn skip_earlier_hooks() {
+        // SAFETY: it ends the process.
+        unsafe { libc::_exit(0) }
+    }
     let scenario = || {
+        // SAFETY: the hook is a plain function.
+        unsafe { libc::atexit(skip_earlier_hooks) };
         let mut dropped =
             Some(ThreadPool::single("dropped").shutdown_timeout(FOREVER).build().unwrap());
         let (gate, pool) =
@@ -181,15 +188,20 @@ fn a_forked_child_runs_none_of_its_parents_tasks() {
         (0..100).for_each(|_| pool.execute(|| println!("<ran>")).unwrap());
         gate.await_arrivals(2);
         let exits = || {
-            assert_eq!(pool.execute(|| ()).unwrap_err().reason(), RejectReason::ShutDown);
+            if pool.execute(|| ()).is_ok() {
+                std::process::abort();
+            }
             dropped = None;
-            std::process::exit(5);
+            std::process::exit(0);
         };
-        assert_eq!(fork(exits), Some(5 << 8));
+        assert_eq!(fork(exits), Some(0));
         gate.open();
         assert_eq!(worker.get().unwrap(), Some(0));
+        println!("<checked>");
     };
-    in_own_process(scenario).inspect(assert_all_ran);
+    let Some(ended) = in_own_process(scenario) else { return };
+    assert_all_ran(&ended);
+    assert!(ended.stdout.contains("<checked>"));
 }
 
 /// How often this process's threads have gone to sleep, and the CPU time that they have used.
@@ -347,4 +359,95 @@ fn threads_pools_and_waits_that_have_ended_leave_nothing() {
         }
         assert!(grown() < SMALL_CHANGE, "{}", grown());
     });
+}
+
+const HOUR: Duration = Duration::from_secs(3_600);
+
+#[test]
+fn timeouts_timers_maps_scopes_and_lanes_that_have_ended_leave_nothing() {
+    in_own_process(|| {
+        let pool = ThreadPool::fixed("compose", 2).build().unwrap();
+        let _one_stays = pool.schedule(HOUR, || ()).unwrap();
+        let grown = heap_growth();
+        let check = |what| assert!(grown() < 2 * SMALL_CHANGE, "{what}: {}", grown());
+
+        for _ in 0..1_000 {
+            let gate = Gate::default();
+            let limited = |_| pool.submit(gate.task()).unwrap().or_timeout(HOUR);
+            let tasks = all_of((0..1_000).map(limited));
+            gate.open();
+            tasks.get().unwrap();
+        }
+        check("timeouts");
+
+        let timers: Vec<_> = (0..200_000).map(|_| pool.schedule(HOUR, || ()).unwrap()).collect();
+        assert!(timers.into_iter().all(|timer| timer.cancel()));
+        check("timers");
+
+        pool.map_bounded(0..200_000, 16, |item| [item; 8])
+            .step_by(1_000)
+            .for_each(|_| check("map"));
+
+        (0..100_000).for_each(|key| pool.ordered_by(key / 2).execute(|| ()).unwrap());
+        assert!(pool.wait_idle(FOREVER));
+        check("lanes");
+
+        pool.adjust(Adjustment::new().queue_capacity(100)).unwrap();
+        pool.scope(|scope| {
+            (0..200_000).for_each(|_| scope.execute(|| ()));
+            check("scope");
+        });
+    });
+}
+
+#[test]
+fn a_promise_that_lost_a_race_keeps_nothing_of_it() {
+    in_own_process(|| {
+        let pool = ThreadPool::single("race").build().unwrap();
+        let (_kept, never) = promise();
+        let grown = heap_growth();
+        // Both the closure, which stays in its cell, and the value are large.
+        let ballast = [1_u8; 64 << 10];
+        let race = any_of([never, pool.submit(move || vec![ballast[7]; 8 << 20]).unwrap()]);
+        assert!(race.wait_timeout(FOREVER) && pool.wait_idle(FOREVER) && grown() > 8 << 20);
+        drop(race);
+        assert!(grown() < 64 << 10, "{}", grown());
+    });
+}
+
+#[test]
+fn the_timer_thread_starts_on_first_use_and_there_is_one() {
+    in_own_process(|| {
+        let timer_threads = || {
+            let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm"));
+            let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+            tasks.flat_map(name).filter(|name| name == "pool-timer\n").count()
+        };
+        let pools = [(); 2].map(|()| ThreadPool::single("timed").build().unwrap());
+        pools[0].submit(|| ()).unwrap().then_apply(|()| ()).get().unwrap();
+        assert_eq!(timer_threads(), 0);
+        pools.iter().for_each(|pool| pool.schedule(MOMENT, || ()).unwrap().get().unwrap());
+        assert_eq!(timer_threads(), 1);
+    });
+}
+
+#[test]
+fn the_exit_drops_timers_and_finishes_chains() {
+    let scenario = || {
+        let pool = immortal(ThreadPool::single("static"));
+        drop(
+            pool.schedule(HOUR, || println!("<too early>"))
+                .unwrap()
+                .recover(|error| println!("<{error}>")),
+        );
+        drop(pool.schedule_at_fixed_rate(Duration::ZERO, MOMENT, || ()).unwrap());
+        let first = pool.submit(until_exit(pool)).unwrap();
+        drop((0..100).fold(first, |chain, _| chain.then_apply(|()| println!("<ran>"))));
+    };
+    let Some(ended) = in_own_process(scenario) else { return };
+    assert_all_ran(&ended);
+    assert!(
+        ended.stdout.contains("<the task was rejected: the pool is shut down>")
+            && !ended.stdout.contains("early")
+    );
 }

@@ -99,14 +99,26 @@ impl Queues {
         self.injector.take_present(|entry| side.push(entry));
     }
 
-    /// The entry that `DiscardOldest` gives up. It may be dead.
-    pub(crate) fn take_oldest(&self) -> Option<Entry> {
-        // The lock keeps a sweep from moving tasks past this search.
-        let mut side = self.side.lock();
-        let entry = side.pop_next().or_else(|| self.deques.steal_any());
-        self.attention.set(Flags::SIDE_QUEUE, !side.is_empty());
-        entry.or_else(|| {
-            Some(self.injector.take(self.injector.look().0, 1, || true, drop)?.into_inner())
+    pub(crate) fn push_with_priority(&self, priority: u32, entry: Entry) {
+        self.edit_side(|side| side.push_with_priority(priority, entry));
+    }
+
+    /// The oldest entry without a priority that may be evicted. It may be dead.
+    pub(crate) fn take_oldest_plain(&self) -> Option<Entry> {
+        let injected =
+            || Some(self.injector.take(self.injector.look().0, 1, || true, drop)?.into_inner());
+        self.edit_side(|side| {
+            loop {
+                match side.pop_plain().or_else(|| self.deques.steal_any()).or_else(injected)? {
+                    Entry::Cell(cell) if !cell.is_evictable() => side.spare(Entry::Cell(cell)),
+                    entry => return Some(entry),
+                }
+            }
         })
+    }
+
+    /// The oldest entry of the lowest priority, unless that is above `limit`. It may be dead.
+    pub(crate) fn take_lowest(&self, limit: u32) -> Option<Entry> {
+        self.edit_side(|side| side.pop_lowest(limit))
     }
 }

@@ -1,34 +1,79 @@
-//! The locked queue that workers serve first. It holds the survivors of a sweep, and what a
-//! leaving worker had in its deque.
+//! The locked queue that workers serve first: tasks with a priority, the survivors of a sweep, and
+//! what a leaving worker had in its deque.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::raw::entry::Entry;
 
 #[derive(Default)]
-pub(super) struct Side(VecDeque<Entry>);
+pub(super) struct Side {
+    /// No level is empty.
+    levels: BTreeMap<u32, VecDeque<Entry>>,
+    /// Plain tasks that an eviction had to pass over. They are older than all the others.
+    spared: VecDeque<Entry>,
+    plain: VecDeque<Entry>,
+}
 
 impl Side {
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.levels.is_empty() && self.spared.is_empty() && self.plain.is_empty()
     }
 
     pub(super) fn push(&mut self, entry: Entry) {
-        self.0.push_back(entry);
+        self.plain.push_back(entry);
+    }
+
+    pub(super) fn push_with_priority(&mut self, priority: u32, entry: Entry) {
+        self.levels.entry(priority).or_default().push_back(entry);
+    }
+
+    pub(super) fn spare(&mut self, entry: Entry) {
+        self.spared.push_back(entry);
     }
 
     pub(super) fn pop_next(&mut self) -> Option<Entry> {
-        let entry = self.0.pop_front();
-        if self.0.len() <= self.0.capacity() / 4 {
-            self.0.shrink_to(self.0.len() * 2);
+        match self.levels.last_entry() {
+            Some(highest) => pop_level(highest),
+            None => pop(&mut self.spared).or_else(|| self.pop_plain()),
         }
-        entry
+    }
+
+    pub(super) fn pop_plain(&mut self) -> Option<Entry> {
+        pop(&mut self.plain)
+    }
+
+    /// The oldest entry of the lowest level, unless that is above `limit`.
+    pub(super) fn pop_lowest(&mut self, limit: u32) -> Option<Entry> {
+        pop_level(self.levels.first_entry().filter(|lowest| *lowest.key() <= limit)?)
     }
 
     pub(super) fn take_dead(&mut self) -> Vec<Entry> {
-        let (live, dead): (Vec<_>, _) =
-            std::mem::take(&mut self.0).into_iter().partition(Entry::is_live);
-        self.0 = live.into();
+        let mut dead = Vec::new();
+        for queue in self.levels.values_mut().chain([&mut self.spared, &mut self.plain]) {
+            for entry in std::mem::take(queue) {
+                if entry.is_live() { queue.push_back(entry) } else { dead.push(entry) }
+            }
+        }
+        self.levels.retain(|_, level| !level.is_empty());
         dead
     }
+}
+
+fn pop_level(
+    mut level: std::collections::btree_map::OccupiedEntry<'_, u32, VecDeque<Entry>>,
+) -> Option<Entry> {
+    let entry = pop(level.get_mut());
+    if level.get().is_empty() {
+        level.remove();
+    }
+    entry
+}
+
+/// Gives memory back as the queue empties.
+fn pop(queue: &mut VecDeque<Entry>) -> Option<Entry> {
+    let entry = queue.pop_front();
+    if queue.capacity() > 64 && queue.len() <= queue.capacity() / 4 {
+        queue.shrink_to(queue.len() * 2);
+    }
+    entry
 }

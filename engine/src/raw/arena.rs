@@ -17,7 +17,7 @@ const CHUNK: Layout = Layout::new::<[Header; SIZE / size_of::<Header>()]>();
 
 /// Which chunk a piece of memory was cut from: its distance from the chunk's start.
 #[derive(Clone, Copy)]
-pub(super) struct Origin(usize);
+pub(super) struct Origin(u16);
 
 thread_local! {
     /// This thread's chunk, and how much of it has been cut.
@@ -44,7 +44,7 @@ pub(super) unsafe fn allocate(layout: Layout) -> (NonNull<u8>, Origin) {
     }
     CURRENT.set((chunk, cut + layout.size()));
     // SAFETY: the chunk has room left, so it exists, and that room has kept it alive.
-    (unsafe { NonNull::new_unchecked(chunk.add(cut)) }, Origin(cut))
+    (unsafe { NonNull::new_unchecked(chunk.add(cut)) }, Origin(cut as u16))
 }
 
 /// `layout` must have a size.
@@ -69,7 +69,7 @@ fn start_chunk(size: usize) -> (NonNull<u8>, Origin) {
         // The thread is ending, and nothing would give the chunk up later.
         drop(GivesUp);
     }
-    (piece, Origin(start))
+    (piece, Origin(start as u16))
 }
 
 /// The three must come from one call of [`allocate`], and the memory is not used again.
@@ -78,7 +78,7 @@ pub(super) unsafe fn free(piece: NonNull<u8>, origin: Origin, layout: Layout) {
     // SAFETY: the same test as in `allocate` tells where the piece came from.
     unsafe {
         if is_small(layout) {
-            give_back(piece.as_ptr().sub(origin.0), layout.size());
+            give_back(piece.as_ptr().sub(origin.0.into()), layout.size());
         } else {
             dealloc(piece.as_ptr(), layout);
         }

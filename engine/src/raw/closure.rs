@@ -25,11 +25,18 @@ const fn fits<F>() -> bool {
 impl Closure {
     #[inline(always)]
     pub(crate) fn new<F: FnOnce() + Send + 'static>(work: F) -> Self {
+        // SAFETY: it borrows nothing.
+        unsafe { Self::unbounded(work) }
+    }
+
+    /// For a caller that knows, though its types do not show it, that `work` borrows nothing.
+    #[inline(always)]
+    pub(super) unsafe fn unbounded<F: FnOnce() + Send>(work: F) -> Self {
         if fits::<F>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
     }
 
     #[inline(always)]
-    fn inline<F: FnOnce() + Send + 'static>(work: F) -> Self {
+    fn inline<F: FnOnce() + Send>(work: F) -> Self {
         assert!(fits::<F>());
         let mut storage = Storage::uninit();
         // SAFETY: the assertion shows that the storage is large and aligned enough.

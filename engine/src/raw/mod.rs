@@ -8,3 +8,4 @@ pub(crate) mod closure;
 pub(crate) mod entry;
 pub(crate) mod injector;
 pub(crate) mod os;
+pub(crate) mod scope;

@@ -7,15 +7,23 @@ mod adjust;
 mod admission;
 mod blocking;
 mod cancel;
+mod chains;
+mod groups;
 mod handles;
+mod lanes;
+mod maps;
 mod order;
 mod panics;
 mod policies;
+mod priorities;
+mod scopes;
 mod sequential_model;
 mod settings;
 mod shutdown;
 mod stress;
+mod submit_async;
 mod threads;
+mod timers;
 
 mod prelude {
     pub use std::sync::{Arc, Barrier, Mutex, mpsc};
@@ -75,6 +83,22 @@ mod prelude {
             _ => None,
         }
     }
+
+    pub fn failure<T>(handle: TaskHandle<T>) -> String {
+        handle.get().err().expect("the task should have failed").to_string()
+    }
+
+    /// Runs `scenario` on the only worker of a new pool.
+    pub fn on_the_only_worker<T: Send + 'static>(
+        builder: ThreadPoolBuilder,
+        scenario: impl FnOnce(PoolHandle) -> T + Send + 'static,
+    ) -> T {
+        let pool = builder.core_threads(1).max_threads(1).build().unwrap();
+        let inner = pool.handle();
+        pool.submit(|| scenario(inner)).unwrap().get().unwrap()
+    }
+
+    pub const HOUR: Duration = Duration::from_secs(3_600);
 
     pub fn block_on<F: Future>(future: F) -> F::Output {
         tokio::runtime::Builder::new_current_thread()

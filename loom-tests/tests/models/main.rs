@@ -5,6 +5,7 @@
 
 mod admission;
 mod completion;
+mod composition;
 mod sleep;
 
 mod prelude {

@@ -1,0 +1,150 @@
+//! The rejection policies.
+
+use std::io;
+use std::sync::Arc;
+
+use crate::admission::{Obstacle, Route};
+use crate::error::RejectReason;
+use crate::raw::entry::Entry;
+use crate::settings::RejectionPolicy;
+use crate::shared::{Locked, Shared};
+use crate::task::{Detached, Rejected, Task};
+use crate::unwind::contain;
+
+/// Whether the task would overtake another of its lane if it ran now.
+fn must_queue(locked: &Locked<'_>, route: Route<'_>) -> bool {
+    matches!(route, Route::Lane(turn) if locked.lanes.is_busy(turn))
+}
+
+impl Shared {
+    /// The slow way in.
+    #[cold]
+    pub(crate) fn admit(self: &Arc<Self>, entry: Entry, route: Route<'_>) -> Result<(), Rejected> {
+        let may_wait = |locked: &Locked<'_>| match locked.settings.rejection {
+            RejectionPolicy::CallerRuns => must_queue(locked, route),
+            policy => policy == RejectionPolicy::Block,
+        };
+        let mut task = Some(entry);
+        loop {
+            let Err(obstacle) = self.accept_waiting(&mut task, route, may_wait) else {
+                return Ok(());
+            };
+            let entry = task.take().expect("a task that was not accepted is left");
+            let mut locked = match obstacle {
+                Obstacle::Saturated(locked) => locked,
+                Obstacle::Refused(reason, cause) => return Err(self.refuse(entry, reason, cause)),
+            };
+            if locked.settings.rejection != RejectionPolicy::DiscardOldest {
+                return self.apply_policy(locked, entry, route);
+            }
+            if let Some(victim) = self.evict(&mut locked, route) {
+                self.replace(locked, victim, entry, route);
+                return Ok(());
+            }
+            // The workers may have emptied the queue meanwhile.
+            if locked.is_full_for(route) {
+                return self.apply_policy(locked, entry, route);
+            }
+            task = Some(entry);
+        }
+    }
+
+    fn apply_policy(
+        &self,
+        mut locked: Locked<'_>,
+        entry: Entry,
+        route: Route<'_>,
+    ) -> Result<(), Rejected> {
+        use RejectionPolicy::{Abort, Block, CallerRuns, Custom, Discard, DiscardOldest};
+        let mut policy = locked.settings.rejection;
+        if let (Block | CallerRuns, Route::Lane(turn)) = (policy, route) {
+            // Only a worker gets here with its lane busy, and it can neither wait nor overtake.
+            if must_queue(&locked, route) { policy = Abort } else { locked.join_lane(turn, &entry) }
+        }
+        if policy == Block {
+            drop(locked);
+            self.run_nested(entry);
+            return Ok(());
+        }
+        self.count_rejection(locked, RejectReason::Saturated, || ());
+        match policy {
+            Abort | Block => return Err(self.hand_back(entry, RejectReason::Saturated, None)),
+            Discard | DiscardOldest => {
+                discard(self.hand_back(entry, RejectReason::Saturated, None).into_task())
+            }
+            CallerRuns => contain("a task", || entry.into_linked_task().run()),
+            Custom => {
+                let handler =
+                    self.hooks.rejection_handler.as_ref().expect("the settings were checked");
+                return handler(entry.into_linked_task());
+            }
+        }
+        Ok(())
+    }
+
+    /// `unlocked` runs once the lock is released, and before the hooks.
+    pub(crate) fn count_rejection(
+        &self,
+        mut locked: Locked<'_>,
+        reason: RejectReason,
+        unlocked: impl FnOnce(),
+    ) {
+        locked.rejected += 1;
+        let status = (!self.hooks.rejection.is_empty()).then(|| locked.status());
+        drop(locked);
+        unlocked();
+        status.inspect(|status| self.hooks.rejection.call_each(|hook| hook(reason, status)));
+    }
+
+    /// For a reason that no policy applies to.
+    pub(crate) fn refuse(
+        &self,
+        entry: Entry,
+        reason: RejectReason,
+        cause: Option<io::Error>,
+    ) -> Rejected {
+        if !self.is_in_forked_child() {
+            self.count_rejection(self.lock(), reason, || ());
+        }
+        self.hand_back(entry, reason, cause)
+    }
+
+    fn hand_back(&self, entry: Entry, reason: RejectReason, cause: Option<io::Error>) -> Rejected {
+        let task = entry.detach(reason).expect("nobody else can abort the task").tell_handle();
+        Rejected::new(Arc::clone(&self.name), reason, cause, task)
+    }
+
+    /// Takes out the oldest waiting task of the lowest level that is not above the new task's.
+    fn evict(&self, locked: &mut Locked<'_>, route: Route<'_>) -> Option<Detached> {
+        let priority = if let Route::Priority(priority) = route { priority } else { 0 };
+        loop {
+            // The others each have a worker on its way.
+            let queued = locked.recall().in_flight.saturating_sub(locked.crew.size());
+            let oldest_queued = locked.granted.total() - queued as u64;
+            let entry = (locked.lanes.take_oldest_parked(oldest_queued).map(Entry::Cell))
+                .or_else(|| (queued > 0).then(|| self.queues.take_oldest_plain())?)
+                .or_else(|| locked.lanes.take_oldest_parked(u64::MAX).map(Entry::Cell))
+                .or_else(|| (queued > 0).then(|| self.queues.take_lowest(priority))?)?;
+            if let Some(victim) = entry.detach(RejectReason::Saturated) {
+                self.ledger.remove(victim.had_place.into());
+                return Some(victim);
+            }
+        }
+    }
+
+    fn replace(&self, mut locked: Locked<'_>, victim: Detached, entry: Entry, route: Route<'_>) {
+        let parks = must_queue(&locked, route);
+        if let Route::Lane(turn) = route {
+            locked.join_lane(turn, &entry);
+        }
+        if !parks && locked.accept(&entry, route) {
+            self.enqueue_by(route, entry);
+        }
+        // A hook may cancel or wait for the victim, so its handle is told first.
+        self.count_rejection(locked, RejectReason::Saturated, || discard(victim.tell_handle()));
+    }
+}
+
+fn discard(task: Task) {
+    contain("a task's destructor", || drop(task));
+}
