@@ -8,11 +8,10 @@ import java.util.concurrent.atomic.AtomicLong;
 /**
  * The JDK's side of the comparison: the twins of src/workloads.rs.
  *
- * <p>Takes a pool's name and a thread count. For each input line "WORKLOAD TASKS" it prints the
+ * <p>Takes a pool's name and a thread count. For each input line "WORKLOAD TASKS SIZE" it prints the
  * nanoseconds that one run took.
  */
 public class Peers {
-    static final int CHILDREN = 1_000;
     static final int CAPACITY = 1 << 23;
     static ExecutorService pool;
 
@@ -22,13 +21,21 @@ public class Peers {
             case "ThreadPoolExecutor" -> new ThreadPoolExecutor(
                 threads, threads, 60, TimeUnit.SECONDS, new ArrayBlockingQueue<>(CAPACITY));
             case "ForkJoinPool" -> new ForkJoinPool(threads);
+            case "Priority" -> new ThreadPoolExecutor(
+                threads, threads, 60, TimeUnit.SECONDS, new PriorityBlockingQueue<>());
+            case "Scheduled" -> {
+                var scheduler = new ScheduledThreadPoolExecutor(threads);
+                // Otherwise it keeps a cancelled task until its time comes.
+                scheduler.setRemoveOnCancelPolicy(true);
+                yield scheduler;
+            }
             default -> throw new IllegalArgumentException(args[0]);
         };
         System.out.println("ready");
         try (var commands = new BufferedReader(new InputStreamReader(System.in))) {
             for (String line; (line = commands.readLine()) != null; ) {
                 String[] words = line.split(" ");
-                long took = run(words[0], Integer.parseInt(words[1]));
+                long took = time(words[0], Integer.parseInt(words[1]), Integer.parseInt(words[2]));
                 // Collect now, so that no collection is timed that this run's garbage would cause.
                 System.gc();
                 System.out.println(took);
@@ -38,10 +45,8 @@ public class Peers {
         }
     }
 
-    static long run(String workload, int tasks) throws Exception {
-        if (workload.startsWith("producers-")) {
-            return producers(Integer.parseInt(workload.substring("producers-".length())), tasks);
-        }
+    static long time(String workload, int tasks, int size) throws Exception {
+        if (workload.equals("producers")) return producers(size, tasks);
         long began = System.nanoTime();
         switch (workload) {
             case "submit-then-get" -> checkSum(tasks, submitThenGet(tasks));
@@ -51,8 +56,8 @@ public class Peers {
                 tree(latch, tasks);
                 latch.done.await();
             }
-            case "fan-out" -> fanOut(tasks);
-            default -> throw new IllegalArgumentException(workload);
+            case "fan-out" -> fanOut(tasks, size);
+            default -> Composition.run(workload, tasks, size);
         }
         return System.nanoTime() - began;
     }
@@ -109,6 +114,10 @@ public class Peers {
     static long submitThenGet(int tasks) throws Exception {
         List<Future<Long>> handles = new ArrayList<>(tasks);
         for (int index = 0; index < tasks; index++) handles.add(yielding(index));
+        return sum(handles);
+    }
+
+    static long sum(Iterable<Future<Long>> handles) throws Exception {
         long sum = 0;
         for (var handle : handles) sum += handle.get();
         return sum;
@@ -129,10 +138,10 @@ public class Peers {
         });
     }
 
-    static void fanOut(int tasks) throws Exception {
+    static void fanOut(int tasks, int size) throws Exception {
         var latch = new Latch(tasks);
-        for (int first = 0; first < tasks; first += CHILDREN) {
-            int children = Math.min(CHILDREN, tasks - first);
+        for (int first = 0; first < tasks; first += size) {
+            int children = Math.min(size, tasks - first);
             pool.execute(() -> {
                 for (int index = 0; index < children; index++) pool.execute(counting(latch, index));
             });

@@ -2,8 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+pub mod composition;
 pub mod jvm;
 pub mod latch;
+pub mod options;
+pub mod plain;
 pub mod pools;
 pub mod table;
 pub mod workloads;

@@ -3,6 +3,8 @@
 use std::thread;
 use std::time::Duration;
 
+use crate::options::Options;
+
 const WARM_UP_ROUNDS: usize = 3;
 /// Lets the last contender's threads go to sleep.
 const REST: Duration = Duration::from_millis(5);
@@ -37,4 +39,25 @@ pub fn print_row(label: &str, times: &[f64], ratios: &[f64]) {
     let times = times.iter().map(|time| format!(" {time:.*} |", usize::from(*time < 100.0)));
     let ratios = ratios.iter().map(|ratio| format!(" {ratio:.2}x |"));
     println!("| {label} |{}", times.chain(ratios).collect::<String>());
+}
+
+/// Prints the head of a table of [`duel`]s.
+pub fn print_duel_head() {
+    print_head(&["workload", "rival", "ours", "theirs", "vs rival"]);
+}
+
+/// Measures ours beside one rival, if there is one, and prints the row.
+pub fn duel(
+    options: &Options,
+    label: &str,
+    tasks: usize,
+    ours: Run<'_>,
+    rival: Option<(&str, Run<'_>)>,
+) {
+    let (name, theirs) = rival.unzip();
+    let mut runs: Vec<Run<'_>> = vec![Box::new(ours)];
+    runs.extend(theirs.map(|theirs| Box::new(theirs) as Run<'_>));
+    let times = race(&mut runs, tasks, options.rounds);
+    let ratio = times.get(1).map(|theirs| theirs / times[0]);
+    print_row(&format!("{label} | {}", name.unwrap_or("none")), &times, ratio.as_slice());
 }

@@ -39,14 +39,14 @@ impl Workload {
         (Self::FanOut, "spawned from tasks: fan-out", 500_000),
     ];
 
-    /// The command that runs its twin on the JVM.
-    pub fn jvm_command(self) -> String {
+    /// The command and the size that run its twin on the JVM.
+    pub fn jvm_command(self) -> (&'static str, usize) {
         match self {
-            Self::Producers(count) => format!("producers-{count}"),
-            Self::SubmitThenGet => "submit-then-get".into(),
-            Self::RoundTrip => "round-trip".into(),
-            Self::Tree => "tree".into(),
-            Self::FanOut => "fan-out".into(),
+            Self::Producers(count) => ("producers", count),
+            Self::SubmitThenGet => ("submit-then-get", 0),
+            Self::RoundTrip => ("round-trip", 0),
+            Self::Tree => ("tree", 0),
+            Self::FanOut => ("fan-out", CHILDREN),
         }
     }
 

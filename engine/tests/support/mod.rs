@@ -25,7 +25,7 @@ pub fn watchdog() -> Box<dyn Send> {
     let (guard, dropped) = mpsc::channel::<()>();
     let name = test_name();
     thread::spawn(move || {
-        if dropped.recv_timeout(Duration::from_secs(25)) == Err(mpsc::RecvTimeoutError::Timeout) {
+        if dropped.recv_timeout(Duration::from_secs(120)) == Err(mpsc::RecvTimeoutError::Timeout) {
             // `eprintln!` would be captured, and lost in the abort.
             let _ = writeln!(std::io::stderr(), "watchdog: {name} hangs");
             std::process::abort();

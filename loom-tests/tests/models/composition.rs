@@ -101,7 +101,7 @@ fn a_worker_in_get_against_its_stage_becoming_ready() {
         let waiting = Event::default();
         let about_to_wait = waiting.setter();
         let parent = move || {
-            let chain = inner.submit(|| ()).unwrap().zip(later).then_apply(|_| finish_up());
+            let chain = inner.submit(|| ()).unwrap().zip(later).then_apply(move |_| finish_up());
             about_to_wait();
             chain.get().unwrap();
         };
