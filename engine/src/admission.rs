@@ -60,6 +60,10 @@ enum Step {
 fn next_step(locked: &Locked<'_>, route: Route<'_>, in_flight: usize, may_spawn: bool) -> Step {
     let Settings { core_threads, max_threads, growth, .. } = locked.settings;
     let (size, planned) = (locked.crew.size(), locked.crew.planned());
+    // A pool that is shut down lets idle threads go at once, so it must not start any that it can
+    // do without.
+    let (core_threads, max_threads) =
+        if locked.intake == Intake::Nobody { (1, 1) } else { (core_threads, max_threads) };
     let below_core = planned < core_threads.max(1);
     let grows_first = growth == Growth::ThreadsFirst && planned < max_threads;
     let room = locked.places().saturating_sub(in_flight);
@@ -157,7 +161,7 @@ impl Shared {
             // Other threads keep their permits unless the pool is too full to decide without them.
             let bound = self.ledger.upper_bound(&locked.granted).in_flight;
             let mut step = next_step(&locked, route, bound, may_spawn);
-            if !matches!(step, Step::Queue { .. }) {
+            if !matches!(step, Step::Queue { .. }) || bound >= locked.places() {
                 let in_flight = locked.recall().in_flight;
                 step = next_step(&locked, route, in_flight, may_spawn);
             }

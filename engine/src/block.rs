@@ -18,7 +18,7 @@ pub(crate) fn until_done(cell: &CellRef, deadline: Deadline) -> bool {
     }
     let since = now();
     let mut spinner = SPINNER.with(Cell::get);
-    if spinner.spin(since, 2, || cell.is_done()) {
+    if spinner.spin(since, 2, true, || cell.is_done()) {
         return true;
     }
     while !cell.is_done() && !deadline.has_passed() {

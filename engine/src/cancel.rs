@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::context::{current_worker, with_pool};
 use crate::error::TaskError;
-use crate::raw::cell::{CellRef, Claim, Intent, is_aborting, while_aborting};
+use crate::raw::cell::{CellRef, Claim, Intent, Ties, is_aborting, while_aborting};
 use crate::shared::Shared;
 use crate::sync::Deadline;
 use crate::wait::{Registration, Signal};
@@ -25,21 +25,41 @@ pub(crate) fn cancel(cell: &CellRef) -> bool {
 
 /// Ends a task that has not started with `error`, and cancels all that it waits for. Otherwise it
 /// asks the task to stop, and returns false.
+#[inline(always)]
 pub(crate) fn abort(cell: &CellRef, error: TaskError) -> bool {
     let mut behind = Vec::new();
     let Some(root) = claim_or_stop(cell.clone(), &mut behind) else { return false };
-    // All are claimed before any ends, so none takes the end of its input for a failure to recover.
-    let mut claims = Vec::new();
-    while let Some(cell) = behind.pop() {
-        claims.extend(claim_or_stop(cell, &mut behind));
+    if !behind.is_empty() {
+        cancel_all(behind);
     }
-    while_aborting(|| {
-        claims.into_iter().for_each(|claim| drop(claim.fail(TaskError::Cancelled).publish()))
-    });
     root.fail(error).publish();
     true
 }
 
+fn cancel_all(mut cells: Vec<CellRef>) {
+    // All are claimed before any ends, so none takes the end of its input for a failure to recover.
+    let mut claims = Vec::new();
+    while let Some(cell) = cells.pop() {
+        claims.extend(claim_or_stop(cell, &mut cells));
+    }
+    while_aborting(|| {
+        claims.into_iter().for_each(|claim| drop(claim.fail(TaskError::Cancelled).publish()))
+    });
+}
+
+/// Cancels what a handle that is being dropped was tied to.
+pub(crate) fn cancel_tied(cell: &CellRef) {
+    let mut cells = vec![cell.clone()];
+    while let Some(cell) = cells.pop() {
+        match cell.ties() {
+            Ties::WHOLE => drop(abort(&cell, TaskError::Cancelled)),
+            Ties::PARTS => cells.extend(cell.inputs()),
+            _ => {}
+        }
+    }
+}
+
+#[inline(always)]
 fn claim_or_stop(cell: CellRef, inputs: &mut Vec<CellRef>) -> Option<Claim> {
     let claim = cell.claim_or_else(Intent::Abort, CellRef::request_stop)?;
     claim.inputs(inputs);

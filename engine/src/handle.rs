@@ -1,14 +1,14 @@
 //! The handle of a submitted task.
 
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::cancel::{Canceller, abort, cancel};
-use crate::compose::is_behind_this_thread;
+use crate::cancel::{Canceller, cancel, cancel_tied};
 use crate::error::TaskError;
-use crate::raw::cell::{Borrowed, CellRef, Output, Work};
+use crate::raw::cell::{Borrowed, Output, Ties, Work};
 use crate::sync::Deadline;
 use crate::wait::Ticket;
 use crate::{block, help};
@@ -34,13 +34,12 @@ pub struct TaskHandle<T> {
     output: Option<Output<T>>,
     /// Where the waker of the last poll waits.
     polled: Option<Ticket>,
-    pub(crate) cancels_on_drop: bool,
 }
 
 impl<T> TaskHandle<T> {
     #[inline]
     pub(crate) fn new(output: Output<T>) -> Self {
-        Self { output: Some(output), polled: None, cancels_on_drop: false }
+        Self { output: Some(output), polled: None }
     }
 
     #[inline]
@@ -53,32 +52,32 @@ impl<T> TaskHandle<T> {
         self.output.as_mut().expect("a handle has its output")
     }
 
-    #[inline]
-    pub(crate) fn into_output(mut self) -> Output<T> {
-        self.forget_waker();
-        self.output.take().expect("a handle has its output")
+    #[inline(always)]
+    pub(crate) fn into_output(self) -> Output<T> {
+        let mut this = ManuallyDrop::new(self);
+        this.forget_waker();
+        this.output.take().expect("a handle has its output")
     }
 
-    /// The handle of some work that waits for this task, and takes over its pool and its fate.
+    /// The handle of some work that waits for this task, and takes over its pool and its ties.
     #[inline]
     pub(crate) fn derive<W: Work + 'static>(
         self,
         work: impl FnOnce(Output<T>) -> W,
     ) -> TaskHandle<W::Value> {
-        let (pool, cancels_on_drop) = (self.cell().pool(), self.cancels_on_drop);
-        let output = Some(Output::dependent(pool, work(self.into_output())));
-        TaskHandle { output, polled: None, cancels_on_drop }
+        let (pool, ties) = (self.cell().pool(), self.cell().ties());
+        TaskHandle::new(Output::dependent(pool, ties, work(self.into_output())))
     }
 
     /// Waits for the task, and returns its value or why there is none.
     ///
     /// On a worker of the task's own pool, a task that has not started runs right here, like a
     /// function call. So a task may wait for its children even on a pool of one thread.
-    #[inline]
+    #[inline(always)]
     pub fn get(self) -> Result<T, TaskError> {
         let output = self.into_output();
         if !output.cell().is_done() {
-            finish(&output.cell())?;
+            finish(output.cell())?;
         }
         output.into_outcome()
     }
@@ -112,26 +111,30 @@ impl<T> TaskHandle<T> {
 
     /// Makes dropping this handle, or that of a chain built on it, [`cancel`](Self::cancel) it.
     /// This ties a task to a request that may go away.
-    pub fn cancel_on_drop(mut self) -> Self {
-        self.cancels_on_drop = true;
+    pub fn cancel_on_drop(self) -> Self {
+        self.cell().tie();
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn forget_waker(&mut self) {
+        #[cold]
+        fn remove(cell: Borrowed<'_>, ticket: Ticket) {
+            let _dropped_after_the_lock = cell.watchers().lock().remove(ticket);
+        }
         if let Some(ticket) = self.polled.take() {
-            let _dropped_after_the_lock = self.cell().watchers().lock().remove(ticket);
+            remove(self.cell(), ticket);
         }
     }
 }
 
-fn finish(cell: &CellRef) -> Result<(), TaskError> {
-    if is_behind_this_thread(cell) {
+fn finish(cell: Borrowed<'_>) -> Result<(), TaskError> {
+    if !cell.is_placed() && cell.turn().is_some_and(|turn| turn.is_behind_this_thread()) {
         return Err(TaskError::Failed(
             "a task cannot wait for a later task of its own lane".into(),
         ));
     }
-    help::until_done(cell);
+    help::until_done(&cell);
     Ok(())
 }
 
@@ -158,8 +161,8 @@ impl<T> Drop for TaskHandle<T> {
     #[inline]
     fn drop(&mut self) {
         self.forget_waker();
-        if self.cancels_on_drop && self.output.is_some() && !self.is_done() {
-            abort(&self.cell(), TaskError::Cancelled);
+        if self.cell().ties() != Ties::NONE && !self.is_done() {
+            cancel_tied(&self.cell());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Waits for tasks. On a worker it runs, meanwhile, those of its own pool's tasks that they depend
 //! on, and no others.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
@@ -72,14 +72,15 @@ struct Node {
 
 impl Drop for Node {
     fn drop(&mut self) {
-        drop(self.ticket.map(|ticket| Registration::new(self.cell.watchers(), ticket)));
+        drop(self.ticket.map(|ticket| Registration::new(self.cell.followers(), ticket)));
     }
 }
 
 /// Waits for several tasks, its roots, in time that is linear in all that they depend on.
 pub(crate) struct Waiter {
-    /// The roots come first. A root is `None` once it has been reported.
-    nodes: Vec<Option<Node>>,
+    /// The roots have the lowest numbers. A node leaves when there is no more to do for it.
+    nodes: BTreeMap<usize, Node>,
+    next_number: usize,
     roots: usize,
     known: HashSet<usize>,
     /// A stack, so that inputs come before what waits for them.
@@ -89,11 +90,12 @@ pub(crate) struct Waiter {
 
 impl Waiter {
     pub(crate) fn new(roots: impl IntoIterator<Item = CellRef>) -> Self {
-        let nodes: Vec<_> =
-            roots.into_iter().map(|cell| Some(Node { cell, ticket: None })).collect();
+        let nodes: BTreeMap<_, _> =
+            roots.into_iter().map(|cell| Node { cell, ticket: None }).enumerate().collect();
         let roots = nodes.len();
         let mut waiter = Self {
             nodes,
+            next_number: roots,
             roots,
             known: HashSet::new(),
             to_visit: (0..roots).rev().collect(),
@@ -111,9 +113,9 @@ impl Waiter {
         let pool = own_pool();
         loop {
             let number = self.next_to_visit();
-            match &self.nodes[number] {
+            match self.nodes.get(&number) {
                 Some(node) if number < self.roots && node.cell.is_done() => {
-                    self.nodes[number] = None;
+                    self.nodes.remove(&number);
                     return number;
                 }
                 Some(_) => self.visit(number, pool.as_deref()),
@@ -127,7 +129,7 @@ impl Waiter {
         let mut changed = self.inbox.changed.lock();
         loop {
             if let Some(number) = changed.pop_front() {
-                self.nodes[number].iter_mut().for_each(|node| node.ticket = None);
+                self.nodes.get_mut(&number).into_iter().for_each(|node| node.ticket = None);
                 return number;
             }
             match self.to_visit.pop() {
@@ -139,7 +141,7 @@ impl Waiter {
 
     /// Makes sure that the node's next change is heard of. The caller then looks again.
     fn watch(&mut self, number: usize) {
-        if let Some(Node { cell, ticket: ticket @ None }) = &mut self.nodes[number] {
+        if let Some(Node { cell, ticket: ticket @ None }) = self.nodes.get_mut(&number) {
             if cell.is_done() {
                 self.inbox.changed.lock().push_back(number);
             } else {
@@ -150,7 +152,7 @@ impl Waiter {
     }
 
     fn visit(&mut self, number: usize, pool: Option<&Shared>) {
-        let Some(Node { cell, .. }) = &self.nodes[number] else { return };
+        let Some(Node { cell, .. }) = self.nodes.get(&number) else { return };
         let cell = cell.clone();
         let is_waiting = || !cell.is_placed() && !cell.is_claimed();
         if number < self.roots || is_waiting() {
@@ -161,6 +163,10 @@ impl Waiter {
         }
         let Some(pool) = pool else { return };
         if !is_waiting() {
+            if number >= self.roots {
+                self.known.remove(&cell.address());
+                self.nodes.remove(&number);
+            }
             return run_if_queued(&cell);
         }
         let mut behind = cell.inputs();
@@ -173,8 +179,9 @@ impl Waiter {
         for cell in behind.into_iter().filter(|cell| !cell.is_claimed()) {
             // The node keeps the cell, so that its address is not used again.
             if self.known.insert(cell.address()) {
-                self.to_visit.push(self.nodes.len());
-                self.nodes.push(Some(Node { cell, ticket: None }));
+                self.to_visit.push(self.next_number);
+                self.nodes.insert(self.next_number, Node { cell, ticket: None });
+                self.next_number += 1;
             }
         }
     }

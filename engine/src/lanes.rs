@@ -1,24 +1,51 @@
 //! The tasks of a pool's ordered lanes. The first of a lane has a place like any task; the others
 //! are parked here, where they use the queue's capacity but claim no worker.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::directory::PoolId;
 use crate::raw::cell::CellRef;
+use crate::sync::per_thread;
+
+per_thread! {
+    /// The lanes whose tasks are on this thread's stack.
+    static INSIDE: RefCell<Vec<(PoolId, u64)>> = RefCell::new(Vec::new());
+}
 
 /// A task's position in its lane. `Relaxed`: the number is used only under the pool's lock.
 #[derive(Clone)]
 pub(crate) struct Turn {
-    pub(crate) key: u64,
+    pub(crate) pool: PoolId,
+    key: u64,
     /// Zero until the task is accepted.
     number: Arc<AtomicU64>,
 }
 
 impl Turn {
-    pub(crate) fn new(key: u64) -> Self {
-        Self { key, number: Arc::default() }
+    pub(crate) fn new(pool: PoolId, key: u64) -> Self {
+        Self { pool, key, number: Arc::default() }
+    }
+
+    /// Whether this thread is inside a task of this lane, for which this turn has to wait.
+    pub(crate) fn is_behind_this_thread(&self) -> bool {
+        INSIDE.try_with(|inside| inside.borrow().contains(&(self.pool, self.key))).unwrap_or(false)
+    }
+
+    pub(crate) fn take<R>(&self, task: impl FnOnce() -> R) -> R {
+        struct Leave;
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                INSIDE.with(|inside| inside.borrow_mut().pop());
+            }
+        }
+        let _leave = INSIDE
+            .try_with(|inside| inside.borrow_mut().push((self.pool, self.key)))
+            .map(|()| Leave);
+        task()
     }
 
     fn position(&self) -> (u64, u64) {

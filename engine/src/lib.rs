@@ -87,6 +87,8 @@ mod threads;
 #[forbid(unsafe_code)]
 mod timer;
 #[forbid(unsafe_code)]
+mod trampoline;
+#[forbid(unsafe_code)]
 mod unwind;
 #[forbid(unsafe_code)]
 mod wait;

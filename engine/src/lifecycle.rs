@@ -33,6 +33,7 @@ impl Shared {
 
     pub(crate) fn shutdown_now(&self) -> Vec<Task> {
         self.restrict_intake(Intake::Nobody);
+        let taking_back = self.taking_back.lock();
         let detach = |entry: Entry| entry.detach(RejectReason::ShutDown);
         let mut locked = self.lock();
         let parked = std::iter::from_fn(|| locked.lanes.take_oldest_parked(u64::MAX));
@@ -61,10 +62,11 @@ impl Shared {
             drop(locked);
             thread::yield_now();
         }
-        // Only now, or a task that stops would free its worker to start one of the others.
-        self.stop.raise();
         // They borrow, so they cannot be handed out.
         scoped.into_iter().for_each(|cell| self.queues.inject(|| Entry::Cell(cell)));
+        drop(taking_back);
+        // Only now, or a task that stops would free its worker to start one of the others.
+        self.stop.raise();
         taken.extend(parked);
         Detached::tell_handles(taken)
     }

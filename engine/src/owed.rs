@@ -14,26 +14,36 @@ use crate::raw::closure::Closure;
 use crate::raw::entry::Entry;
 use crate::settings::Growth;
 use crate::shared::Shared;
+use crate::trampoline::without_recursion;
 
-/// For what has no pool to run on: a promise's stages, those that outlive their pool, and whatever
-/// the timer thread must not do itself.
-pub(crate) fn spare_pool() -> &'static Arc<Shared> {
-    static SPARE: PerProcess<ThreadPool> = PerProcess::new();
+fn internal_pool(slot: &'static PerProcess<ThreadPool>, name: &str) -> &'static Arc<Shared> {
     let build = || {
-        let builder =
-            ThreadPool::builder("pool-spare").core_threads(0).max_threads(256).unbounded_queue();
+        let builder = ThreadPool::builder(name).core_threads(0).max_threads(256).unbounded_queue();
         builder
             .growth(Growth::ThreadsFirst)
             .keep_alive(Duration::from_secs(5))
             .build()
             .expect("these settings are valid")
     };
-    SPARE.get_or_init(build).shared()
+    slot.get_or_init(build).shared()
 }
 
-/// Runs `job` on the spare pool, or here if there is no thread to be had.
-pub(crate) fn on_spare_pool(job: impl FnOnce() + Send + 'static) {
-    if let Some(Entry::Call(job)) = spare_pool().accept_owed(Entry::Call(Closure::new(job))) {
+/// For stages that have no pool: those of a promise, and those that outlive their pool.
+fn spare_pool() -> &'static Arc<Shared> {
+    static POOL: PerProcess<ThreadPool> = PerProcess::new();
+    internal_pool(&POOL, "pool-spare")
+}
+
+/// For what the timer thread must not do itself. It runs no stages, which could hold up the very
+/// timeouts that would end them.
+pub(crate) fn alarm_pool() -> &'static Arc<Shared> {
+    static POOL: PerProcess<ThreadPool> = PerProcess::new();
+    internal_pool(&POOL, "pool-alarm")
+}
+
+/// Runs `job` on the alarm pool, or here if there is no thread to be had.
+pub(crate) fn on_behalf_of_the_timer(job: impl FnOnce() + Send + 'static) {
+    if let Some(Entry::Call(job)) = alarm_pool().accept_owed(Entry::Call(Closure::new(job))) {
         job.call();
     }
 }
@@ -53,7 +63,8 @@ pub(crate) fn schedule(cell: CellRef) {
 pub(crate) fn rehome(cell: CellRef) {
     let guest = cell.clone();
     if spare_pool().accept_owed(Entry::Call(Closure::new(|| run_as_guest(guest)))).is_some() {
-        abort(&cell, TaskError::Rejected(RejectReason::SpawnFailed));
+        // That may make the next stage ready, which comes here too.
+        without_recursion(move || _ = abort(&cell, TaskError::Rejected(RejectReason::SpawnFailed)));
     }
 }
 

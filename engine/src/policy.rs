@@ -21,6 +21,7 @@ impl Shared {
     #[cold]
     pub(crate) fn admit(self: &Arc<Self>, entry: Entry, route: Route<'_>) -> Result<(), Rejected> {
         let may_wait = |locked: &Locked<'_>| match locked.settings.rejection {
+            _ if matches!(route, Route::Lane(turn) if turn.is_behind_this_thread()) => false,
             RejectionPolicy::CallerRuns => must_queue(locked, route),
             policy => policy == RejectionPolicy::Block,
         };
@@ -57,8 +58,8 @@ impl Shared {
     ) -> Result<(), Rejected> {
         use RejectionPolicy::{Abort, Block, CallerRuns, Custom, Discard, DiscardOldest};
         let mut policy = locked.settings.rejection;
-        if let (Block | CallerRuns, Route::Lane(turn)) = (policy, route) {
-            // Only a worker gets here with its lane busy, and it can neither wait nor overtake.
+        if let (Block | CallerRuns | Custom, Route::Lane(turn)) = (policy, route) {
+            // Its submitter may not wait, and to run it now would be to overtake.
             if must_queue(&locked, route) { policy = Abort } else { locked.join_lane(turn, &entry) }
         }
         if policy == Block {

@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     pub(crate) closing: Alert,
     /// Asks all the running tasks to stop.
     pub(crate) stop: Alert,
+    /// Held by `shutdown_now` while it has tasks in hand that must go back.
+    pub(crate) taking_back: Mutex<()>,
     generation: Generation,
     control: Mutex<Control>,
     /// Signals a finished spawn, an idle pool and termination.
@@ -118,6 +120,7 @@ impl Shared {
             threads,
             closing,
             stop,
+            taking_back: Mutex::default(),
             generation,
             control,
             changed,
@@ -125,7 +128,7 @@ impl Shared {
     }
 
     pub(crate) fn lock(&self) -> Locked<'_> {
-        Locked { pool: self, control: self.control.lock() }
+        Locked { pool: self, control: self.control.lock_in_runs() }
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! How long a thread keeps looking before it pays for a sleep and a wake-up.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use crate::sync::{now, pause, thread};
@@ -8,9 +9,11 @@ use crate::sync::{now, pause, thread};
 /// spinning after one of them has slept.
 const LIMIT: Duration = Duration::from_micros(40);
 /// After this long the awaited thread may be waiting for this very CPU.
-const YIELD_AFTER: Duration = Duration::from_micros(2);
+const YIELD_AFTER: Duration = Duration::from_micros(10);
 /// A wait this long would not have been saved by spinning.
 const HOPELESS: Duration = Duration::from_micros(400);
+
+static ONE_CPU: LazyLock<bool> = LazyLock::new(|| num_cpus::get() == 1);
 
 /// Remembers whether spinning would have paid last time. Under a trickle of work, or with long
 /// tasks, it never does, and so costs nothing.
@@ -25,7 +28,14 @@ impl Spinner {
     }
 
     /// Looks at `ready` with `gap` spins before each look. False if the caller should sleep.
-    pub(crate) fn spin(self, since: Instant, gap: u32, mut ready: impl FnMut() -> bool) -> bool {
+    /// One that is not the first to look for the same thing lets any other thread go ahead.
+    pub(crate) fn spin(
+        self,
+        since: Instant,
+        gap: u32,
+        is_first: bool,
+        mut ready: impl FnMut() -> bool,
+    ) -> bool {
         if cfg!(loom) || !self.hopeful {
             return false;
         }
@@ -36,7 +46,7 @@ impl Spinner {
             }
             match now() - since {
                 waited if waited > LIMIT => return false,
-                waited if waited > YIELD_AFTER => thread::yield_now(),
+                waited if waited > YIELD_AFTER || !is_first || *ONE_CPU => thread::yield_now(),
                 _ => {}
             }
         }

@@ -57,7 +57,7 @@ impl Detached {
 
     /// Every handle is done before any waker runs, because a waker may wait for the others.
     pub(crate) fn tell_handles(tasks: Vec<Self>) -> Vec<Task> {
-        let reveal = |Self { closure, ended, .. }| (Task(closure), ended.and_then(Ended::reveal));
+        let reveal = |Self { closure, ended, .. }| (Task(closure), ended.map(Ended::reveal));
         let (tasks, notices): (_, Vec<Option<Notice>>) = tasks.into_iter().map(reveal).unzip();
         notices.into_iter().flatten().for_each(|notice| drop(notice.deliver()));
         tasks

@@ -100,6 +100,7 @@ impl Worker {
     }
 
     /// Keeps a chain on this worker, with its data in the cache, if a permit allows it.
+    #[inline]
     fn go_on_with(&self, stage: Ready) -> Option<Claim> {
         let pool = &self.pool;
         let must_pause = pool.flags().any(Flags::DISMISSAL | Flags::SIDE_QUEUE);
@@ -150,12 +151,12 @@ impl Worker {
             return None;
         }
         let idle = &pool.queues.idle;
-        idle.start_searching();
+        let is_first = idle.start_searching() == 0;
         fence_after_rmw();
         if pool.flags().any(Flags::IDLE_WANTED | Flags::SURPLUS) {
             pool.lock().review();
         }
-        let next = self.search();
+        let next = self.search(is_first);
         idle.stop_searching(|| self.has_work());
         match next {
             Found::Task(entry) => return Some(entry),
@@ -180,13 +181,13 @@ impl Worker {
         self.local.borrow_mut().has_work(&self.pool.queues)
     }
 
-    fn search(&self) -> Found {
+    fn search(&self, is_first: bool) -> Found {
         let queues = &self.pool.queues;
         let since = now();
         let mut spinner = self.spinner.get();
         loop {
             let gathering = self.local.borrow_mut().linger();
-            if !gathering && !spinner.spin(since, 8, || self.has_work()) {
+            if !gathering && !spinner.spin(since, 8, is_first, || self.has_work()) {
                 let last_look = || {
                     let has_work = self.has_work();
                     self.local.borrow_mut().forget_victims();

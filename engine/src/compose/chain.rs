@@ -2,10 +2,12 @@
 
 use std::error::Error;
 
+use crate::cancel::abort;
 use crate::error::TaskError;
 use crate::handle::TaskHandle;
 use crate::owed::schedule;
-use crate::raw::cell::{CellRef, Link, Next, Output, Work};
+use crate::raw::cell::NeedsWorker::{self, Never, OnFailure, OnSuccess};
+use crate::raw::cell::{CellRef, Link, Next, Output, Scheduler, Work};
 use crate::span::Carried;
 use crate::task::Rejected;
 
@@ -29,11 +31,12 @@ impl<T: Send + 'static> TaskHandle<T> {
     /// assert_eq!(stored.get()?, "stored 42");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[inline]
     pub fn then_apply<U: Send + 'static>(
         self,
         stage: impl FnOnce(T) -> U + Send + 'static,
     ) -> TaskHandle<U> {
-        self.then_run::<ON_SUCCESS, _>(|outcome| outcome.map(stage))
+        self.then_run(OnSuccess, |outcome| outcome.map(stage))
     }
 
     /// Runs `stage` on the value, and goes on with the task that it starts. A failure skips it.
@@ -41,31 +44,29 @@ impl<T: Send + 'static> TaskHandle<T> {
         self,
         stage: impl FnOnce(T) -> Result<TaskHandle<U>, Rejected> + Send + 'static,
     ) -> TaskHandle<U> {
-        // If the chain is cancelled while the stage runs, dropping its result must reach that task.
         let starting =
-            self.then_run::<ON_SUCCESS, _>(|outcome| Ok(stage(outcome?)?.cancel_on_drop()));
+            self.then_run(OnSuccess, |outcome| Ok(Started(Some(stage(outcome?)?.into_output()))));
         starting.derive(Flatten::Starting)
     }
 
     /// Runs `stage` on a failure, whose place its value takes. A success skips it.
     pub fn recover(self, stage: impl FnOnce(TaskError) -> T + Send + 'static) -> Self {
-        self.then_run::<ON_FAILURE, _>(|outcome| Ok(outcome.unwrap_or_else(stage)))
+        self.then_run(OnFailure, |outcome| Ok(outcome.unwrap_or_else(stage)))
     }
 
-    #[inline]
-    fn then_run<const WHEN: u8, U: Send + 'static>(
+    #[inline(always)]
+    fn then_run<U: Send + 'static>(
         self,
+        needs_worker: NeedsWorker,
         stage: impl FnOnce(Result<T, TaskError>) -> Result<U, TaskError> + Send + 'static,
     ) -> TaskHandle<U> {
-        if self.cell().pool().propagates_span() {
+        let input = self.into_output();
+        TaskHandle::new(if input.cell().pool().propagates_span() {
             let span = Carried::current();
-            self.derive(|input| Stage::<WHEN, _, _> {
-                input,
-                stage: move |outcome| span.run(|| stage(outcome)),
-            })
+            input.then(needs_worker, OwnPool, move |outcome| span.run(|| stage(outcome)))
         } else {
-            self.derive(|input| Stage::<WHEN, _, _> { input, stage })
-        }
+            input.then(needs_worker, OwnPool, stage)
+        })
     }
 }
 
@@ -74,52 +75,30 @@ impl<T: Send + 'static, E: Into<Box<dyn Error + Send + Sync>> + Send + 'static>
 {
     /// Turns the task's own `Err` into [`TaskError::Failed`], from which it can be downcast.
     pub fn fail_on_err(self) -> TaskHandle<T> {
-        self.then_run::<NEVER, _>(|outcome| {
-            outcome?.map_err(|error| TaskError::Failed(error.into()))
-        })
+        self.then_run(Never, |outcome| outcome?.map_err(|error| TaskError::Failed(error.into())))
     }
 }
 
-// When a stage calls users' code, and so needs a worker.
-const ON_SUCCESS: u8 = 0;
-const ON_FAILURE: u8 = 1;
-const NEVER: u8 = 2;
+struct OwnPool;
 
-struct Stage<const WHEN: u8, T, F> {
-    input: Output<T>,
-    stage: F,
+impl Scheduler for OwnPool {
+    fn schedule(stage: CellRef) {
+        schedule(stage);
+    }
 }
 
-impl<const WHEN: u8, T, U: Send, F> Work for Stage<WHEN, T, F>
-where
-    F: FnOnce(Result<T, TaskError>) -> Result<U, TaskError> + Send,
-{
-    type Value = U;
+/// The task that a stage has started. It is cancelled if the chain was while that stage ran.
+struct Started<T>(Option<Output<T>>);
 
-    fn run(self) -> Result<U, TaskError> {
-        (self.stage)(self.input.into_outcome())
-    }
-
-    fn link(&mut self, this: &CellRef) -> Next {
-        match self.input.link(this) {
-            Link::Made => Next::Wait,
-            Link::AlreadyDone { failed } => self.input_done(this, failed),
-        }
-    }
-
-    fn input_done(&mut self, _: &CellRef, failed: bool) -> Next {
-        let needs_worker = WHEN == if failed { ON_FAILURE } else { ON_SUCCESS };
-        if needs_worker { Next::Schedule(schedule) } else { Next::RunHere }
-    }
-
-    fn inputs(&self, inputs: &mut Vec<CellRef>) {
-        inputs.push(self.input.cell().clone());
+impl<T> Drop for Started<T> {
+    fn drop(&mut self) {
+        self.0.as_ref().inspect(|task| _ = abort(&task.cell(), TaskError::Cancelled));
     }
 }
 
 /// Waits for a stage that starts a task, and then for that task.
 enum Flatten<T> {
-    Starting(Output<TaskHandle<T>>),
+    Starting(Output<Started<T>>),
     Started(Output<T>),
 }
 
@@ -128,7 +107,9 @@ impl<T: Send> Work for Flatten<T> {
 
     fn run(self) -> Result<T, TaskError> {
         match self {
-            Self::Starting(failed) => failed.into_outcome()?.get(),
+            Self::Starting(failed) => {
+                failed.into_outcome().map(|_| unreachable!("it would have started"))
+            }
             Self::Started(task) => task.into_outcome(),
         }
     }
@@ -147,9 +128,10 @@ impl<T: Send> Work for Flatten<T> {
     fn input_done(&mut self, this: &CellRef, failed: bool) -> Next {
         if let Self::Starting(stage) = self
             && !failed
-            && let Some(Ok(task)) = stage.take()
+            && let Some(Ok(mut started)) = stage.take()
+            && let Some(task) = started.0.take()
         {
-            *self = Self::Started(task.into_output());
+            *self = Self::Started(task);
             return self.link(this);
         }
         Next::RunHere

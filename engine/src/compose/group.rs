@@ -3,7 +3,7 @@
 use crate::directory::PoolId;
 use crate::error::TaskError;
 use crate::handle::TaskHandle;
-use crate::raw::cell::{CellRef, Link, Next, Output, Work};
+use crate::raw::cell::{CellRef, Link, Next, Output, Ties, Work};
 
 /// The values of all the tasks, in the order given. It fails as soon as one of them does.
 ///
@@ -75,7 +75,7 @@ impl<T: Send + 'static> TaskHandle<T> {
 trait Member {
     fn link(&mut self, group: &CellRef) -> Link;
     fn pool(&self) -> PoolId;
-    fn cancels_on_drop(&self) -> bool;
+    fn ties(&self) -> Ties;
     /// Lets go of the waker of an earlier poll, which is users' code.
     fn prepare(&mut self);
 }
@@ -89,8 +89,8 @@ impl<T> Member for TaskHandle<T> {
         self.cell().pool()
     }
 
-    fn cancels_on_drop(&self) -> bool {
-        self.cancels_on_drop
+    fn ties(&self) -> Ties {
+        self.cell().ties()
     }
 
     fn prepare(&mut self) {
@@ -144,11 +144,16 @@ fn group<M: Members, V: Send + 'static>(
 ) -> TaskHandle<V> {
     members.each().for_each(Member::prepare);
     let pool = members.each().map(|member| member.pool()).find(|pool| *pool != PoolId::NONE);
-    let cancels_on_drop = members.each().all(|member| member.cancels_on_drop());
+    let ties = members
+        .each()
+        .map(|member| member.ties())
+        .reduce(|some, other| if some == other { some } else { Ties::PARTS });
     let work = Group { members, until, pending: 0, conclude };
-    let mut handle = TaskHandle::new(Output::dependent(pool.unwrap_or(PoolId::NONE), work));
-    handle.cancels_on_drop = cancels_on_drop;
-    handle
+    TaskHandle::new(Output::dependent(
+        pool.unwrap_or(PoolId::NONE),
+        ties.unwrap_or(Ties::NONE),
+        work,
+    ))
 }
 
 struct Group<M, V> {

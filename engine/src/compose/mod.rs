@@ -13,6 +13,5 @@ mod submit_async;
 pub use finishing::as_completed;
 pub use group::{all_of, all_settled, any_of};
 pub use ordered::Ordered;
-pub(crate) use ordered::is_behind_this_thread;
 pub use priority::Prioritized;
 pub use promise::{Completer, promise};

@@ -1,22 +1,19 @@
 //! Tasks that take turns.
 
-use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use crate::admission::Route;
 use crate::context::with_pool;
-use crate::directory::PoolId;
 use crate::error::TaskError;
 use crate::handle::TaskHandle;
 use crate::lanes::Turn;
 use crate::owed::rehome;
 use crate::pool::PoolHandle;
-use crate::raw::cell::{self, CellRef, Work};
+use crate::raw::cell::{self, Work};
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
 use crate::span::Carried;
-use crate::sync::per_thread;
 use crate::task::Rejected;
 
 impl PoolHandle {
@@ -27,7 +24,8 @@ impl PoolHandle {
     /// takes no memory while it has no task.
     ///
     /// A task never overtakes its lane. So where `CallerRuns` would make it, the submitter waits for
-    /// room instead; and a worker of the pool, which may not wait, gets [`Rejected`].
+    /// room instead. It gets [`Rejected`] where a rejection handler would, and where it may not
+    /// wait because it is a worker of the pool or a task of that lane.
     ///
     /// ```
     /// # use std::sync::mpsc;
@@ -63,34 +61,21 @@ impl Ordered<'_> {
     /// As [`PoolHandle::submit`]. On a worker, `get` also runs the tasks ahead in the lane.
     ///
     /// A task that gets a later task of its own lane would wait for itself. It has
-    /// [`TaskError::Failed`] at once instead, and the later task runs in its turn.
+    /// [`TaskError::Failed`] at once instead, and the later task runs in its turn. Only that
+    /// task's own handle is checked: a chain or a group built on it would wait for ever.
     pub fn submit<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
-        let (pool, turn) = (self.pool.shared(), Turn::new(self.key));
+        let pool = self.pool.shared();
+        let turn = Turn::new(pool.id, self.key);
         let span = Carried::current_if(pool.id.propagates_span());
-        let in_lane = InLane {
-            work: move || span.run(work),
-            place: Place { pool: pool.id, turn: turn.clone() },
-        };
+        let in_lane = InLane { work: move || span.run(work), place: Place(turn.clone()) };
         let (cell, output) = cell::waiting(pool.id, in_lane);
         // A task that is refused after it has joined must not hold its lane up from inside the error.
         pool.admit(Entry::Cell(cell), Route::Lane(&turn)).inspect_err(|_| pool.end_turn(&turn))?;
         Ok(TaskHandle::new(output))
     }
-}
-
-per_thread! {
-    /// The lanes whose tasks are on this thread's stack.
-    static INSIDE: RefCell<Vec<(PoolId, u64)>> = RefCell::new(Vec::new());
-}
-
-/// Whether the cell is parked behind a task that this thread is inside.
-pub(crate) fn is_behind_this_thread(cell: &CellRef) -> bool {
-    let is_inside =
-        |lane| INSIDE.try_with(|inside| inside.borrow().contains(&lane)).unwrap_or(false);
-    !cell.is_placed() && cell.turn().is_some_and(|turn| is_inside((cell.pool(), turn.key)))
 }
 
 struct InLane<F> {
@@ -103,31 +88,20 @@ impl<F: FnOnce() -> T + Send, T: Send> Work for InLane<F> {
     type Value = T;
 
     fn run(self) -> Result<T, TaskError> {
-        struct Leave;
-        impl Drop for Leave {
-            fn drop(&mut self) {
-                INSIDE.with(|inside| inside.borrow_mut().pop());
-            }
-        }
-        let lane = (self.place.pool, self.place.turn.key);
-        let _leave = INSIDE.try_with(|inside| inside.borrow_mut().push(lane)).map(|()| Leave);
-        Ok((self.work)())
+        Ok(self.place.0.take(self.work))
     }
 
     fn turn(&self) -> Option<Turn> {
-        Some(self.place.turn.clone())
+        Some(self.place.0.clone())
     }
 }
 
 /// Hands the lane on, however its task ends.
-struct Place {
-    pool: PoolId,
-    turn: Turn,
-}
+struct Place(Turn);
 
 impl Drop for Place {
     fn drop(&mut self) {
-        with_pool(self.pool, |pool| pool.inspect(|pool| pool.end_turn(&self.turn)).is_some());
+        with_pool(self.0.pool, |pool| pool.inspect(|pool| pool.end_turn(&self.0)).is_some());
     }
 }
 

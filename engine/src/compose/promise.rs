@@ -9,6 +9,7 @@ use crate::error::TaskError;
 use crate::handle::TaskHandle;
 use crate::raw::cell::{self, CellRef, Intent, Work};
 use crate::sync::Mutex;
+use crate::trampoline::without_recursion;
 
 /// A handle, and the one way to complete it. The stages of its chain run on a shared spare pool.
 ///
@@ -65,7 +66,9 @@ impl<T> Completer<T> {
 impl<T> Drop for Completer<T> {
     fn drop(&mut self) {
         if let Some(claim) = self.cell.clone().claim(Intent::Run) {
-            claim.run(|_| {}).publish();
+            let notice = claim.run(|_| {}).reveal();
+            // A stage that is skipped may hold the next promise's completer, and so on.
+            without_recursion(|| drop(notice.deliver()));
         }
     }
 }

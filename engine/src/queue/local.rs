@@ -206,9 +206,13 @@ impl Local {
         if self.deque.is_empty() {
             self.set_stocked(queues, false);
         }
-        must_pause(queues)
+        let has_work = must_pause(queues)
             || !queues.injector.is_empty()
-            || queues.deques.victims(&mut self.victims).iter().any(|victim| !victim.is_empty())
+            || queues.deques.victims(&mut self.victims).iter().any(|victim| !victim.is_empty());
+        if !has_work {
+            self.pace.ran_dry();
+        }
+        has_work
     }
 
     /// A sleeper's copy of the list would keep the deques of departed workers alive.

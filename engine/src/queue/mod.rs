@@ -56,8 +56,9 @@ impl Queues {
 
     /// Works on the side queue. Workers look there before they take anything else, so they wait at
     /// its lock and cannot overtake a task that `edit` moves there from the injector.
+    #[inline]
     fn edit_side<R>(&self, edit: impl FnOnce(&mut Side) -> R) -> R {
-        let mut side = self.side.lock();
+        let mut side = self.side.lock_in_runs();
         self.attention.set(Flags::SIDE_QUEUE, true);
         let result = edit(&mut side);
         let stocked = !side.is_empty();
@@ -69,8 +70,9 @@ impl Queues {
         result
     }
 
+    #[inline]
     fn take_from_side(&self) -> Option<Entry> {
-        let mut side = self.side.lock();
+        let mut side = self.side.lock_giving_way();
         let entry = side.pop_next();
         self.attention.set(Flags::SIDE_QUEUE, !side.is_empty());
         entry

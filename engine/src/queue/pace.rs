@@ -23,11 +23,16 @@ const WORTH_TAKING: u64 = 512;
 /// …for about as long as waking a thread would take.
 const MOST_LOOKS: u32 = 16;
 
+/// A burst of fewer tasks than this is taken at once, because its submitter may be waiting for it.
+const STREAM: u64 = 128;
+
 pub(super) struct Pace {
     next_look: Option<Instant>,
     /// The tasks that the last look left to gather; `None` if they were not pouring in.
     gathered: Option<u64>,
     looks: u32,
+    /// The tasks found since the worker last ran dry.
+    streak: u64,
     batch: usize,
     round_start: Instant,
     last_patrol: Instant,
@@ -47,6 +52,7 @@ impl Pace {
             next_look: None,
             gathered: None,
             looks: 0,
+            streak: 0,
             batch: SMALLEST_BATCH,
             round_start: start,
             last_patrol: start,
@@ -61,6 +67,10 @@ impl Pace {
 
     /// Whether to take the tasks that a look has found.
     pub(super) fn looked(&mut self, found: u64) -> bool {
+        if self.streak < STREAM {
+            self.streak += found;
+            return true;
+        }
         let pouring = self.gathered.is_some_and(|before| found >= before + POURING);
         let take = !pouring || found >= WORTH_TAKING || self.looks == MOST_LOOKS;
         self.looks = if take { 0 } else { self.looks + 1 };
@@ -70,6 +80,10 @@ impl Pace {
                 Some(now() + LOOK_INTERVAL * found.min(POURING) as u32 / POURING as u32);
         }
         take
+    }
+
+    pub(super) fn ran_dry(&mut self) {
+        (self.streak, self.gathered) = (0, None);
     }
 
     pub(super) fn linger(&mut self) -> bool {

@@ -1,6 +1,7 @@
 //! The locked queue that workers serve first: tasks with a priority, the survivors of a sweep, and
 //! what a leaving worker had in its deque.
 
+use std::collections::btree_map::OccupiedEntry;
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::raw::entry::Entry;
@@ -9,6 +10,8 @@ use crate::raw::entry::Entry;
 pub(super) struct Side {
     /// No level is empty.
     levels: BTreeMap<u32, VecDeque<Entry>>,
+    /// The small buffers of a few levels that have emptied, for the next ones.
+    buffers: Vec<VecDeque<Entry>>,
     /// Plain tasks that an eviction had to pass over. They are older than all the others.
     spared: VecDeque<Entry>,
     plain: VecDeque<Entry>,
@@ -23,17 +26,22 @@ impl Side {
         self.plain.push_back(entry);
     }
 
+    #[inline]
     pub(super) fn push_with_priority(&mut self, priority: u32, entry: Entry) {
-        self.levels.entry(priority).or_default().push_back(entry);
+        self.levels
+            .entry(priority)
+            .or_insert_with(|| self.buffers.pop().unwrap_or_default())
+            .push_back(entry);
     }
 
     pub(super) fn spare(&mut self, entry: Entry) {
         self.spared.push_back(entry);
     }
 
+    #[inline]
     pub(super) fn pop_next(&mut self) -> Option<Entry> {
         match self.levels.last_entry() {
-            Some(highest) => pop_level(highest),
+            Some(highest) => pop_level(highest, &mut self.buffers),
             None => pop(&mut self.spared).or_else(|| self.pop_plain()),
         }
     }
@@ -44,7 +52,10 @@ impl Side {
 
     /// The oldest entry of the lowest level, unless that is above `limit`.
     pub(super) fn pop_lowest(&mut self, limit: u32) -> Option<Entry> {
-        pop_level(self.levels.first_entry().filter(|lowest| *lowest.key() <= limit)?)
+        pop_level(
+            self.levels.first_entry().filter(|lowest| *lowest.key() <= limit)?,
+            &mut self.buffers,
+        )
     }
 
     pub(super) fn take_dead(&mut self) -> Vec<Entry> {
@@ -59,17 +70,21 @@ impl Side {
     }
 }
 
+#[inline]
 fn pop_level(
-    mut level: std::collections::btree_map::OccupiedEntry<'_, u32, VecDeque<Entry>>,
+    mut level: OccupiedEntry<'_, u32, VecDeque<Entry>>,
+    buffers: &mut Vec<VecDeque<Entry>>,
 ) -> Option<Entry> {
     let entry = pop(level.get_mut());
     if level.get().is_empty() {
-        level.remove();
+        let buffer = level.remove();
+        buffers.extend((buffers.len() < 8).then_some(buffer));
     }
     entry
 }
 
 /// Gives memory back as the queue empties.
+#[inline]
 fn pop(queue: &mut VecDeque<Entry>) -> Option<Entry> {
     let entry = queue.pop_front();
     if queue.capacity() > 64 && queue.len() <= queue.capacity() / 4 {

@@ -9,6 +9,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 
+use super::spares::{BATCH, Spares};
+
 /// A chunk begins with the number of its bytes that have not been given back.
 type Header = AtomicUsize;
 
@@ -22,6 +24,7 @@ pub(super) struct Origin(u16);
 thread_local! {
     /// This thread's chunk, and how much of it has been cut.
     static CURRENT: Cell<(*mut u8, usize)> = const { Cell::new((ptr::null_mut(), SIZE)) };
+    static SPARES: Cell<Spares> = const { Cell::new(Spares::NONE) };
     static AT_THREAD_EXIT: GivesUp = const { GivesUp };
 }
 
@@ -56,9 +59,12 @@ unsafe fn allocate_whole(layout: Layout) -> NonNull<u8> {
 #[cold]
 fn start_chunk(size: usize) -> (NonNull<u8>, Origin) {
     let start = size_of::<Header>();
-    // SAFETY: a chunk has a size, and room for its header and one small piece.
+    // SAFETY: a chunk has a size, and room for its header and one small piece. The
+    // spares are this thread's alone.
     let (chunk, piece) = unsafe {
-        let chunk = allocate_whole(CHUNK);
+        let mut spares = if SPARES.get().count > 0 { SPARES.get() } else { Spares::take_batch() };
+        let chunk = spares.pop().unwrap_or_else(|| allocate_whole(CHUNK));
+        SPARES.set(spares);
         // Fetches all the cache lines at once. One by one, each would stall an atomic update.
         (0..SIZE).step_by(64).for_each(|line| chunk.add(line).write_volatile(0));
         chunk.cast().write(Header::new(SIZE - start));
@@ -92,9 +98,25 @@ unsafe fn give_back(chunk: *mut u8, bytes: usize) {
     // AcqRel: every use comes before the chunk is freed.
     unsafe {
         if (*chunk.cast::<Header>()).fetch_sub(bytes, AcqRel) == bytes {
-            dealloc(chunk, CHUNK);
+            retire(chunk);
         }
     }
+}
+
+/// The caller must be the chunk's last user.
+#[cold]
+unsafe fn retire(chunk: *mut u8) {
+    let mut spares = SPARES.get();
+    spares.offer();
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if spares.count < BATCH && AT_THREAD_EXIT.try_with(|_| {}).is_ok() {
+            spares.push(chunk)
+        } else {
+            dealloc(chunk, CHUNK)
+        }
+    }
+    SPARES.set(spares);
 }
 
 fn give_up((chunk, cut): (*mut u8, usize)) {
@@ -109,5 +131,12 @@ struct GivesUp;
 impl Drop for GivesUp {
     fn drop(&mut self) {
         give_up(CURRENT.replace((ptr::null_mut(), SIZE)));
+        let mut spares = SPARES.replace(Spares::NONE);
+        // SAFETY: the list has left `SPARES`, and nothing else uses its chunks.
+        unsafe {
+            while let Some(chunk) = spares.pop() {
+                dealloc(chunk.as_ptr(), CHUNK);
+            }
+        }
     }
 }

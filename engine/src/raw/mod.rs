@@ -9,3 +9,4 @@ pub(crate) mod entry;
 pub(crate) mod injector;
 pub(crate) mod os;
 pub(crate) mod scope;
+mod spares;

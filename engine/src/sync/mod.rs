@@ -31,6 +31,30 @@ impl<T> Mutex<T> {
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// For a lock that is taken for each task. A thread that finds it taken stays away for a while,
+    /// so that the holder gets a run of turns with the data in its cache.
+    #[inline]
+    pub(crate) fn lock_in_runs(&self) -> MutexGuard<'_, T> {
+        self.lock_after(&[128, 256, 512])
+    }
+
+    /// For the side that should give way: it stays away for ten times as long.
+    #[inline]
+    pub(crate) fn lock_giving_way(&self) -> MutexGuard<'_, T> {
+        self.lock_after(&[1_024, 1_024, 1_024])
+    }
+
+    #[inline]
+    fn lock_after(&self, pauses: &[u32]) -> MutexGuard<'_, T> {
+        for spins in real_or_modelled(pauses, &[]) {
+            match self.0.try_lock() {
+                Ok(guard) => return guard,
+                Err(_) => pause(*spins),
+            }
+        }
+        self.lock()
+    }
 }
 
 #[derive(Default)]

@@ -42,17 +42,19 @@ impl<T> Agenda<T> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn add(&mut self, time: u64, entry: T) {
         let key = self.next_key();
         self.last_serial = key.serial;
-        match self.free.pop() {
-            Some(slot) => self.slots[slot] = Some((key.serial, entry)),
-            None => self.slots.push(Some((key.serial, entry))),
+        if self.free.pop().is_none() {
+            self.slots.push(None);
         }
+        self.slots[key.slot] = Some((key.serial, entry));
         self.skip_cut_slots();
         self.by_time.push(Reverse((time, key)));
     }
 
+    #[inline(always)]
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {
         let (_, entry) =
             self.slots.get_mut(key.slot)?.take_if(|(serial, _)| *serial == key.serial)?;
@@ -72,6 +74,7 @@ impl<T> Agenda<T> {
     }
 
     /// Drops the keys of cancelled entries, and gives memory back.
+    #[cold]
     fn tidy(&mut self) {
         self.slots.shrink_to(self.slots.len() * 2);
         self.by_time.retain(|Reverse((_, key))| holds(&self.slots, *key));

@@ -9,8 +9,8 @@ use super::agenda::{Agenda, Key};
 use crate::cancel::abort;
 use crate::directory::PoolId;
 use crate::error::{RejectReason, TaskError};
-use crate::fork::PerProcess;
-use crate::owed::spare_pool;
+use crate::fork::{Generation, PerProcess};
+use crate::owed::alarm_pool;
 use crate::raw::cell::CellRef;
 use crate::shared::Shared;
 use crate::sync::{Condvar, Deadline, Mutex, MutexGuard, now};
@@ -20,11 +20,13 @@ use crate::sync::{Condvar, Deadline, Mutex, MutexGuard, now};
 pub(super) struct Time(u64);
 
 impl Time {
+    #[inline]
     pub(super) fn now() -> Self {
         let start = clock().start;
         Self(0).plus(now() - start)
     }
 
+    #[inline]
     pub(super) fn plus(self, delay: Duration) -> Self {
         Self(self.0.saturating_add(delay.as_nanos().try_into().unwrap_or(u64::MAX)))
     }
@@ -56,11 +58,12 @@ struct Clock {
     ringing: Mutex<()>,
 }
 
+#[inline]
 fn clock() -> &'static Clock {
     static CLOCK: PerProcess<Clock> = PerProcess::new();
     CLOCK.get_or_init(|| {
         // The thread will need it, and building a pool is what makes forks known.
-        spare_pool();
+        alarm_pool();
         Clock {
             start: now(),
             state: Mutex::default(),
@@ -71,13 +74,14 @@ fn clock() -> &'static Clock {
 }
 
 /// Takes its alarm out when it is dropped. The cell's work holds it.
-pub(super) struct Armed(&'static Clock, Key);
+pub(super) struct Armed(Key, Generation);
 
 impl Drop for Armed {
+    #[inline]
     fn drop(&mut self) {
         // In a forked child, the lock may be held for ever.
-        if std::ptr::eq(self.0, clock()) {
-            let _dropped_after_the_lock = self.0.state.lock().agenda.remove(self.1);
+        if self.1.is_current() {
+            let _dropped_after_the_lock = clock().state.lock_in_runs().agenda.remove(self.0);
         }
     }
 }
@@ -93,13 +97,14 @@ pub(super) type Refusal = (RejectReason, Option<io::Error>);
 
 impl Setting {
     /// For an alarm that ends with `owner`'s shutdown, if it has one.
+    #[inline]
     pub(super) fn begin(owner: Option<&Shared>) -> Result<Self, Refusal> {
         let clock = clock();
         let shut_down = (RejectReason::ShutDown, None);
         if owner.is_some_and(Shared::is_in_forked_child) {
             return Err(shut_down);
         }
-        let mut state = clock.state.lock();
+        let mut state = clock.state.lock_in_runs();
         if let Some(pool) = owner {
             pool.closing.watch_once(|| Waker::from(Arc::new(Closing(pool.id))));
             // Under the lock: a shutdown that comes later will find this alarm.
@@ -117,7 +122,7 @@ impl Setting {
     }
 
     /// `make` builds the cell, whose work must keep the guard.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set<R>(
         self,
         time: Time,
@@ -125,7 +130,7 @@ impl Setting {
         make: impl FnOnce(Armed) -> (CellRef, R),
     ) -> R {
         let Self { clock, mut state, owner } = self;
-        let (cell, made) = make(Armed(clock, state.agenda.next_key()));
+        let (cell, made) = make(Armed(state.agenda.next_key(), Generation::current()));
         state.agenda.add(time.0, Alarm { cell, ring, owner });
         if time.0 < state.asleep_until {
             state.asleep_until = 0;
@@ -140,7 +145,7 @@ impl Clock {
     fn run(&self) {
         loop {
             let ringing = self.ringing.lock();
-            let mut state = self.state.lock();
+            let mut state = self.state.lock_in_runs();
             state.asleep_until = 0;
             if let Some(Alarm { cell, ring, .. }) = state.agenda.pop_due(Time::now().0) {
                 drop(state);

@@ -7,7 +7,7 @@ use super::clock::{Armed, Refusal, Ring, Setting, Time};
 use crate::context::with_pool;
 use crate::error::TaskError;
 use crate::handle::TaskHandle;
-use crate::owed::{on_spare_pool, schedule};
+use crate::owed::{on_behalf_of_the_timer, schedule};
 use crate::pool::PoolHandle;
 use crate::raw::cell::{self, CellRef, Output, Work};
 use crate::raw::closure::Closure;
@@ -33,6 +33,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// If the pool is shut down, or the timer thread cannot be started.
+    #[inline(always)]
     pub fn schedule<T: Send + 'static>(
         &self,
         delay: Duration,
@@ -48,6 +49,7 @@ impl PoolHandle {
 }
 
 impl Shared {
+    #[inline(always)]
     fn schedule<T: Send + 'static>(
         &self,
         delay: Duration,
@@ -65,6 +67,7 @@ impl Shared {
         }
     }
 
+    #[inline(always)]
     pub(super) fn start_at<T: Send + 'static>(
         &self,
         setting: Setting,
@@ -84,18 +87,19 @@ impl Shared {
     }
 }
 
-/// Calls `start`, on the spare pool if it could run a spawner or a naming function.
+/// Calls `start`, on another thread if it could run a spawner or a naming function.
 pub(super) fn off_the_timer_thread(cell: CellRef, start: fn(CellRef)) {
     let may_spawn = |pool: &Arc<Shared>| {
         pool.threads.runs_users_code() && !pool.closing.is_raised() && pool.lock().may_grow()
     };
     if with_pool(cell.pool(), |pool| pool.is_some_and(may_spawn)) {
-        on_spare_pool(move || start(cell))
+        on_behalf_of_the_timer(move || start(cell))
     } else {
         start(cell)
     }
 }
 
+#[inline(always)]
 pub(super) fn delayed<T: Send + 'static>(
     pool: &Shared,
     armed: Armed,

@@ -10,9 +10,9 @@ use crate::cancel::abort;
 use crate::context::with_pool;
 use crate::error::{RejectReason, TaskError};
 use crate::handle::TaskHandle;
-use crate::owed::on_spare_pool;
+use crate::owed::on_behalf_of_the_timer;
 use crate::pool::PoolHandle;
-use crate::raw::cell::{CellRef, Link, Next, Output, Work};
+use crate::raw::cell::{CellRef, Link, Next, Output, Ties, Work};
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
 use crate::span::Carried;
@@ -97,7 +97,11 @@ impl Shared {
         };
         let job = Arc::new(Mutex::new(Some(job)));
         let run = self.start_at(setting, due, ring, one_run(&job));
-        Ok(TaskHandle::new(Output::dependent(self.id, Series { job, rhythm, due, run })))
+        Ok(TaskHandle::new(Output::dependent(
+            self.id,
+            Ties::NONE,
+            Series { job, rhythm, due, run },
+        )))
     }
 }
 
@@ -122,7 +126,7 @@ fn ring(run: CellRef) {
             pool.map(|pool| drop(pool.accept_waiting(&mut task, Route::PLAIN, |_| false)))
         });
         if task.is_some() {
-            on_spare_pool(move || skip(&run));
+            on_behalf_of_the_timer(move || skip(&run));
         }
     });
 }

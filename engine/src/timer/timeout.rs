@@ -6,7 +6,7 @@ use super::clock::{Armed, Setting, Time};
 use crate::cancel::abort;
 use crate::error::{RejectReason, TaskError};
 use crate::handle::TaskHandle;
-use crate::owed::on_spare_pool;
+use crate::owed::on_behalf_of_the_timer;
 use crate::raw::cell::{CellRef, Link, Next, Output, Work};
 
 impl<T: Send + 'static> TaskHandle<T> {
@@ -49,7 +49,7 @@ impl<T: Send> Work for Timeout<T> {
             return Next::RunHere;
         }
         // Aborting drops closures and calls wakers, which the timer thread must not.
-        let expire = |cell| on_spare_pool(move || _ = abort(&cell, TaskError::TimedOut));
+        let expire = |cell| on_behalf_of_the_timer(move || _ = abort(&cell, TaskError::TimedOut));
         self.armed = Setting::begin(None)
             .ok()
             .map(|setting| setting.set(self.time, expire, |armed| (this.clone(), armed)));

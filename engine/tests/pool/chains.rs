@@ -321,3 +321,55 @@ fn every_way_in_carries_the_span() {
         assert_eq!(seen, vec![Some(span.id().unwrap()); 9]);
     });
 }
+
+#[test]
+fn a_failure_passes_through_many_relayed_promises() {
+    let _watchdog = watchdog();
+    let (first, mut last) = promise::<()>();
+    for _ in 0..DEPTH {
+        let (completer, next) = promise();
+        drop(std::mem::replace(&mut last, next).then_apply(|()| completer.complete(())));
+    }
+    drop(first);
+    assert_eq!(failure(last), "the task failed: the promise was dropped");
+}
+
+#[test]
+fn a_pool_that_is_shut_down_starts_no_thread_for_each_stage_or_turn() {
+    let _watchdog = watchdog();
+    let started = Counter::default();
+    let pool = sized(4, 4, 10_000).on_thread_start(started.task()).build().unwrap();
+    let gate = Gate::default();
+    let chain =
+        (0..2_000).fold(pool.submit(gate.task()).unwrap(), |chain, _| chain.then_apply(|()| ()));
+    pool.ordered_by(0).execute(gate.task()).unwrap();
+    (0..2_000).for_each(|_| pool.ordered_by(0).execute(|| ()).unwrap());
+    pool.shutdown();
+    drop((gate, pool));
+    assert_eq!((chain.is_done(), started.get()), (true, 2));
+}
+
+#[test]
+fn stages_that_block_do_not_hold_up_their_own_timeouts() {
+    let _watchdog = watchdog();
+    let sleeper = |_| {
+        let (completer, handle) = promise();
+        completer.complete(());
+        handle.then_apply(|()| CancelToken::current().sleep(FOREVER)).or_timeout(MOMENT * 10)
+    };
+    let outcomes = all_settled((0..300).map(sleeper)).get().unwrap();
+    assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(TaskError::TimedOut))));
+}
+
+#[test]
+fn stages_that_fill_the_queue_leave_no_room_for_plain_tasks() {
+    let _watchdog = watchdog();
+    let pool = pool(1, 1, 100);
+    let done: Vec<_> = (0..100).map(|_| pool.submit(|| ()).unwrap()).collect();
+    assert!(pool.wait_idle(FOREVER));
+    let _gate = occupy(&pool, 1);
+    thread::spawn(|| done.into_iter().for_each(|task| drop(task.then_apply(|()| ()))))
+        .join()
+        .unwrap();
+    assert!(pool.execute(|| ()).is_err());
+}

@@ -128,3 +128,11 @@ fn large_groups_finish_from_outside_and_on_the_only_worker() {
     every_group_adds_up(ThreadPool::fixed("test", 3).build().unwrap().handle());
     on_the_only_worker(ThreadPool::single("test"), every_group_adds_up);
 }
+
+#[test]
+fn dropping_a_group_cancels_only_the_members_that_are_tied() {
+    let _watchdog = watchdog();
+    let ((tied, first), (free, second)) = (promise::<()>(), promise::<()>());
+    drop(first.cancel_on_drop().zip(second.then_apply(|()| ())).then_apply(|_| ()));
+    assert_eq!((tied.is_cancelled(), free.is_cancelled()), (true, false));
+}

@@ -142,3 +142,26 @@ fn a_task_neither_waits_for_nor_overtakes_its_own_lane() {
     drop(pool);
     assert_eq!((reason, ran.get()), (RejectReason::Saturated, 1));
 }
+
+#[test]
+fn a_task_on_its_caller_does_not_wait_for_room_behind_itself() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, 0).rejection(RejectionPolicy::CallerRuns).build().unwrap();
+    let (_gate, inner) = (occupy(&pool, 1), pool.handle());
+    let task =
+        pool.ordered_by("key").submit(move || inner.ordered_by("key").execute(|| ()).is_err());
+    assert!(task.unwrap().get().unwrap());
+}
+
+#[test]
+fn a_rejection_handler_cannot_overtake_a_lane() {
+    let _watchdog = watchdog();
+    let run_here = |task: Task| {
+        task.run();
+        Ok(())
+    };
+    let pool = sized(1, 1, 0).rejection_handler(run_here).build().unwrap();
+    let _gate = hold_lane(&pool, "busy");
+    assert!(pool.ordered_by("busy").execute(|| ()).is_err());
+    assert_eq!(pool.ordered_by("idle").submit(thread_name).unwrap().get().unwrap(), thread_name());
+}

@@ -55,7 +55,7 @@ fn a_timeout_drops_closures_off_the_timer_thread() {
     let notes = dropped_on.clone();
     let held = OnDrop::new(move || notes.note(thread_name()));
     failure(never.then_apply(|()| drop(held)).or_timeout(TICK));
-    assert!(dropped_on.entries()[0].starts_with("pool-spare-"));
+    assert!(dropped_on.entries()[0].starts_with("pool-alarm-"));
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_panic_and_a_refused_run_are_reported_and_the_task_goes_on() {
             gate.open();
             until(|| runs.get() > 3);
             assert_eq!(pool.status().panicked_count, 1);
-            assert!(hooked_on.entries().iter().all(|name| name.starts_with("pool-spare-")));
+            assert!(hooked_on.entries().iter().all(|name| name.starts_with("pool-alarm-")));
             drop(pool);
             assert!(matches!(ticker.get(), Err(TaskError::Rejected(RejectReason::ShutDown))));
         }

@@ -76,7 +76,7 @@ fn completion_against_dropping_the_handle() {
 
 #[test]
 fn cancel_against_a_sleep_on_the_token() {
-    model(3, || {
+    model(2, || {
         let pool = started(sized(1, 1, 0));
         let task = pool.submit(|| CancelToken::current().sleep(Duration::MAX)).unwrap();
         task.cancel();

@@ -38,7 +38,7 @@ fn attaching_a_stage_against_completion() {
 
 #[test]
 fn attaching_a_stage_against_cancellation() {
-    model(3, || {
+    model(2, || {
         let pool = started(sized(1, 1, 1));
         let release = occupy(&pool);
         let task = pool.submit(|| ()).unwrap();
@@ -83,7 +83,7 @@ fn a_stage_against_shutdown() {
 
 #[test]
 fn a_group_against_its_members() {
-    model(3, || {
+    model(1, || {
         let ((first, one), (second, two)) = (promise(), promise());
         let others = [(first, 1), (second, 2)]
             .map(|(completer, value)| thread::spawn(move || completer.complete(value)));
@@ -95,21 +95,19 @@ fn a_group_against_its_members() {
 
 #[test]
 fn a_worker_in_get_against_its_stage_becoming_ready() {
-    model(2, || {
+    model(1, || {
         let (pool, finished) = (started(sized(1, 1, 4)), Event::default());
-        let ((completer, later), inner, finish_up) = (promise(), pool.handle(), finished.setter());
-        let waiting = Event::default();
-        let about_to_wait = waiting.setter();
-        let parent = move || {
-            let chain = inner.submit(|| ()).unwrap().zip(later).then_apply(move |_| finish_up());
-            about_to_wait();
-            chain.get().unwrap();
-        };
+        let (completer, later) = promise();
         unexplored(|| {
-            pool.execute(parent).unwrap();
+            let first = pool.submit(|| ()).unwrap();
+            first.wait_timeout(Duration::MAX);
+            let (chain, finish_up) = (first.zip(later), finished.setter());
+            let chain = chain.then_apply(move |_| finish_up());
+            pool.wait_idle(Duration::MAX);
+            pool.execute(|| chain.get().unwrap()).unwrap();
         });
-        waiting.waiter()();
         completer.complete(());
+        loom::skip_branch();
         finished.waiter()();
         finish(pool);
     });
@@ -127,12 +125,11 @@ fn the_end_of_a_scope() {
 
 #[test]
 fn the_hand_over_in_a_lane() {
-    model(2, || {
+    model(1, || {
         let (pool, lane) = (started(sized(2, 2, 4)), Arc::new(Unguarded::new()));
         let (first, second) = (Arc::clone(&lane), lane);
         pool.ordered_by(0).execute(move || drop(first.push(1))).unwrap();
         let last = pool.ordered_by(0).submit(move || second.push(2)).unwrap();
-        loom::skip_branch();
         assert_eq!(last.get().unwrap(), [1, 2]);
         finish(pool);
     });

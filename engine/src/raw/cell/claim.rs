@@ -1,7 +1,7 @@
 //! From winning a cell's work to publishing its outcome.
 
 use std::cell::Cell as LocalCell;
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 
 use super::*;
 use crate::error::{Panic, TaskError};
@@ -10,7 +10,7 @@ use crate::sync::{Snooze, per_thread};
 
 per_thread! {
     /// The cell whose work is running on this thread.
-    static RUNNING: LocalCell<Option<NonNull<Cell<dyn Body>>>> = LocalCell::new(None);
+    static RUNNING: LocalCell<Option<NonNull<Header>>> = LocalCell::new(None);
 }
 
 per_thread! {
@@ -23,6 +23,7 @@ pub(crate) fn is_aborting() -> bool {
 }
 
 /// `action` must not panic.
+#[inline]
 pub(crate) fn while_aborting<R>(action: impl FnOnce() -> R) -> R {
     let outer = ABORTING.with(|aborting| aborting.replace(true));
     let result = action();
@@ -52,8 +53,8 @@ impl CellRef {
     #[inline]
     pub(crate) fn claim_or_else(self, intent: Intent, lost: impl FnOnce(&Self)) -> Option<Claim> {
         let won = match intent {
-            Intent::Run => self.win(STARTED, CLAIMED, SUBMITTED),
-            Intent::Abort => self.win(ABORTED, CLAIMED | PINNED, SUBMITTED),
+            Intent::Run => self.win(STARTED, CLAIMED),
+            Intent::Abort => self.win(ABORTED | FAILED, CLAIMED | PINNED),
         };
         if !won {
             lost(&self);
@@ -61,11 +62,10 @@ impl CellRef {
         won.then(|| Claim(self))
     }
 
-    /// Sets `flag` once the cell is unlocked, unless one of `barriers` is set. A good `guess` of
-    /// the state fetches the cache line once, for writing.
+    /// Sets `flag` once the cell is unlocked, unless one of `barriers` is set.
     #[inline]
-    pub(super) fn win(&self, flag: u64, barriers: u64, guess: u64) -> bool {
-        let (mut state, mut snooze) = (guess, Snooze::default());
+    pub(super) fn win(&self, flag: u64, barriers: u64) -> bool {
+        let (mut state, mut snooze) = (self.word().load(Relaxed), Snooze::default());
         while state & barriers == 0 {
             if state & LOCKED != 0 {
                 snooze.wait();
@@ -87,90 +87,113 @@ impl CellRef {
 pub(crate) struct Claim(pub(super) CellRef);
 
 impl Claim {
+    #[inline]
     pub(crate) fn cell(&self) -> &CellRef {
         &self.0
     }
 
     pub(crate) fn inputs(&self, inputs: &mut Vec<CellRef>) {
         // SAFETY: the claim owns the stage.
-        unsafe { self.0.cell().body.inputs(inputs) }
+        unsafe { (self.0.table().inputs)(self.0.0, inputs) }
     }
 
     /// Runs the work. `on_panic` sees a panic before the handle does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(self, on_panic: impl FnOnce(&Panic)) -> Ended {
         let outer = RUNNING.with(|running| running.replace(Some(self.0.0)));
         // SAFETY: the claim owns the stage. `run` catches panics, so `RUNNING` is restored.
-        let result = unsafe { self.0.cell().body.run() };
+        let result = unsafe { (self.0.table().run)(self.0.0) };
         RUNNING.with(|running| running.set(outer));
         match result {
-            Ok(failed) => Ended { cell: self.0, failed },
+            Ok(false) => Ended(self.0),
+            Ok(true) => self.end_in_failure(),
             Err(panic) => {
                 on_panic(&panic);
-                self.fail(TaskError::Panicked(panic))
+                // SAFETY: `run` has taken the work, and stored nothing.
+                unsafe { self.end_with(TaskError::Panicked(panic)) }
             }
         }
     }
 
     /// Drops the work.
+    #[inline]
     pub(crate) fn fail(self, error: TaskError) -> Ended {
-        // SAFETY: the claim owns the stage.
-        while_aborting(|| unsafe { self.0.cell().body.reset(Some(error)) });
-        Ended { cell: self.0, failed: true }
+        // SAFETY: the claim owns the stage, and takes the work before it stores the error.
+        unsafe {
+            while_aborting(|| (self.0.table().drop_work)(self.0.0));
+            self.end_with(error)
+        }
     }
 
     /// Moves the work out, to run with no handle.
     pub(crate) fn detach(self, error: TaskError) -> (Closure, Ended) {
         assert!(!self.0.is_pinned());
-        // SAFETY: the claim owns the stage, and only pinned work borrows.
-        (unsafe { self.0.cell().body.detach() }, self.fail(error))
+        // SAFETY: as in `fail`. Only pinned work borrows.
+        unsafe { ((self.0.table().detach)(self.0.0), self.end_with(error)) }
+    }
+
+    /// The work must have been taken, and no outcome stored.
+    #[inline]
+    unsafe fn end_with(self, error: TaskError) -> Ended {
+        // SAFETY: the claim owns the stage.
+        unsafe { (self.0.table().set_error)(self.0.0, &mut Some(error)) };
+        self.end_in_failure()
+    }
+
+    #[inline]
+    fn end_in_failure(self) -> Ended {
+        // Relaxed: it means nothing until `DONE` publishes it.
+        if !self.0.has(FAILED) {
+            self.0.word().fetch_or(FAILED, Relaxed);
+        }
+        Ended(self.0)
     }
 }
 
 /// An outcome that the handle cannot see yet, so that the pool can count the task first.
 #[must_use]
-pub(crate) struct Ended {
-    cell: CellRef,
-    failed: bool,
-}
+pub(crate) struct Ended(CellRef);
 
 impl Ended {
     /// Drops an outcome that nobody will take, while the task still holds its place.
     #[inline]
     pub(crate) fn discard_if_orphaned(&self) {
-        if self.cell.has(ORPHANED) {
+        if self.0.has(ORPHANED) {
             // SAFETY: `DONE` is not set, so this is still the owner of the stage.
-            unsafe { self.cell.cell().body.reset(None) };
+            unsafe { (self.0.table().drop_outcome)(self.0.0) };
         }
     }
 
     /// Returns the stage that this made ready, if any. Dropping that schedules it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn publish(self) -> Option<Ready> {
-        self.reveal()?.deliver()
+        self.reveal().deliver()
     }
 
     /// Marks the task as done, and returns what is left to do. An outcome that nobody will take is
     /// dropped first, because it may borrow from a scope that ends with this.
-    #[inline]
-    pub(crate) fn reveal(self) -> Option<Notice> {
-        let done = if self.failed { DONE | FAILED } else { DONE };
-        // Acquire: pairs with the output's destructor.
-        let mut state = self.cell.word().load(Acquire);
+    #[inline(always)]
+    pub(crate) fn reveal(self) -> Notice {
+        let cell = ManuallyDrop::new(self);
+        // Acquire, here and below: pairs with the output's link and its destructor.
+        let mut state = cell.0.word().load(Acquire);
         loop {
             if state & ORPHANED != 0 {
-                self.discard_if_orphaned();
+                cell.discard_if_orphaned();
             }
-            // If there is no more to do, the output is alive, and this reference can go as well.
-            let is_all = state & (ORPHANED | WATCHED | LINKED) == 0;
-            let next = (state | done) - if is_all { REF } else { 0 };
-            // Release: publishes the outcome. Acquire: pairs with watchers and the output.
-            match self.cell.word().compare_exchange(state, next, AcqRel, Acquire) {
-                Ok(_) if is_all => {
-                    mem::forget(self);
-                    return None;
+            let is_linked = state & (LINKED | ORPHANED) == LINKED;
+            // SAFETY: nothing writes the link once `LINKED` is set.
+            let link = is_linked.then(|| cell.0.header().dependent.with(|link| unsafe { *link }));
+            // With an output alive and nobody to wake, this reference can go in the same step.
+            let is_needed = state & (ORPHANED | WATCHED | FOLLOWED) != 0;
+            let next = (state | DONE) - if is_needed { 0 } else { REF };
+            // Release: publishes the outcome.
+            match cell.0.word().compare_exchange(state, next, AcqRel, Acquire) {
+                Ok(_) => {
+                    let (cell, dependent) =
+                        (is_needed.then(|| CellRef(cell.0.0)), link.flatten().map(CellRef));
+                    return Notice { cell, dependent, state };
                 }
-                Ok(_) => return Some(Notice { cell: self.cell, state: next }),
                 Err(actual) => state = actual,
             }
         }
@@ -180,27 +203,24 @@ impl Ended {
 /// What follows from a task being done.
 #[must_use]
 pub(crate) struct Notice {
-    cell: CellRef,
+    cell: Option<CellRef>,
+    dependent: Option<CellRef>,
     /// The flags as `DONE` was set.
     state: u64,
 }
 
 impl Notice {
-    /// Tells the watchers and the dependents, however long their line, without recursion.
-    pub(crate) fn deliver(mut self) -> Option<Ready> {
-        loop {
-            let Self { cell, state } = self;
-            cell.notify_if(state & WATCHED);
-            if state & (LINKED | ORPHANED) != LINKED {
-                return None;
-            }
-            // SAFETY: `DONE` came before `ORPHANED`, so the link is this thread's.
-            let dependent = cell.cell().dependent.with_mut(|link| unsafe { (*link).take() })?;
-            drop(cell);
-            match dependent.input_done(state & FAILED != 0)? {
-                dependent::Due::Here(claim) => self = claim.run(|_| {}).reveal()?,
-                dependent::Due::OnPool(ready) => return Some(ready),
-            }
-        }
+    #[inline(always)]
+    pub(crate) fn deliver(self) -> Option<Ready> {
+        let (dependent, failed) = self.wake_watchers()?;
+        dependent.tell(failed)
+    }
+
+    /// Returns the dependent that is still to be told, and whether the task failed.
+    #[inline(always)]
+    pub(super) fn wake_watchers(self) -> Option<(CellRef, bool)> {
+        let Self { cell, dependent, state } = self;
+        cell.inspect(|cell| cell.notify(state));
+        dependent.map(|dependent| (dependent, state & FAILED != 0))
     }
 }

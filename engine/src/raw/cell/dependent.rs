@@ -9,12 +9,16 @@ use crate::unwind::log_unseen;
 impl<T> Output<T> {
     /// A cell that [`Work::link`] ties to its inputs.
     #[inline]
-    pub(crate) fn dependent<W: Work<Value = T> + 'static>(pool: PoolId, work: W) -> Self {
+    pub(crate) fn dependent<W: Work<Value = T> + 'static>(
+        pool: PoolId,
+        ties: Ties,
+        work: W,
+    ) -> Self {
         // SAFETY: the work borrows nothing.
-        let (cell, output) = unsafe { new(pool, work, LOCKED | (2 * REF)) };
+        let (cell, output) = unsafe { new(pool, work, LOCKED | ties.0 | (2 * REF)) };
         // SAFETY: the cell was born locked, so this is the owner of its stage.
-        let next = unsafe { cell.cell().body.link(&cell) };
-        if let Some(Due::Here(claim)) = Inspection(cell).end(next) {
+        let next = unsafe { (cell.table().link)(cell.0, &cell) };
+        if let Some(claim) = Inspection(cell).end(next) {
             claim.run(|_| {}).publish();
         }
         output
@@ -22,34 +26,54 @@ impl<T> Output<T> {
 }
 
 impl CellRef {
-    fn inspect(self) -> Option<Inspection> {
-        self.win(LOCKED, CLAIMED, self.word().load(Relaxed)).then(|| Inspection(self))
+    /// Tells this dependent that an input is done, and then those that are done because of that,
+    /// however long their line, without recursion. Returns the stage that needs a worker, if any.
+    #[inline(always)]
+    pub(super) fn tell(self, failed: bool) -> Option<Ready> {
+        match self.stage_needs_worker(failed) {
+            Some(true) => Some(Ready(ManuallyDrop::new(self))),
+            _ => self.tell_in_turn(failed),
+        }
     }
 
-    pub(super) fn input_done(self, failed: bool) -> Option<Due> {
-        let inspection = self.inspect()?;
-        // SAFETY: the inspection owns the stage.
-        let next = unsafe { inspection.0.cell().body.input_done(&inspection.0, failed) };
-        inspection.end(next)
+    fn tell_in_turn(mut self, mut failed: bool) -> Option<Ready> {
+        loop {
+            let claim = match self.stage_needs_worker(failed) {
+                Some(true) => return Some(Ready(ManuallyDrop::new(self))),
+                Some(false) => self.claim(Intent::Run)?,
+                None => {
+                    let inspection = self.inspect()?;
+                    let cell = &inspection.0;
+                    // SAFETY: the inspection owns the stage.
+                    let next = unsafe { (cell.table().input_done)(cell.0, cell, failed) };
+                    inspection.end(next)?
+                }
+            };
+            (self, failed) = claim.run(|_| {}).reveal().wake_watchers()?;
+        }
+    }
+
+    fn inspect(self) -> Option<Inspection> {
+        self.win(LOCKED, CLAIMED).then(|| Inspection(self))
     }
 
     /// The cells that this one is waiting for; none once it is claimed.
     pub(crate) fn inputs(&self) -> Vec<Self> {
         let mut inputs = Vec::new();
         // SAFETY: `while_locked` owns the stage.
-        self.while_locked(|body| unsafe { body.inputs(&mut inputs) });
+        self.while_locked(|| unsafe { (self.table().inputs)(self.0, &mut inputs) });
         inputs
     }
 
     /// Its position in a lane; none once it is claimed.
     pub(crate) fn turn(&self) -> Option<Turn> {
         // SAFETY: `while_locked` owns the stage.
-        self.while_locked(|body| unsafe { body.turn() })?
+        self.while_locked(|| unsafe { (self.table().turn)(self.0) })?
     }
 
-    fn while_locked<R>(&self, look: impl FnOnce(&dyn Body) -> R) -> Option<R> {
+    fn while_locked<R>(&self, look: impl FnOnce() -> R) -> Option<R> {
         let inspection = self.clone().inspect()?;
-        let seen = look(&self.cell().body);
+        let seen = look();
         inspection.end(Next::Wait);
         Some(seen)
     }
@@ -58,14 +82,9 @@ impl CellRef {
 /// Holds `LOCKED` on a cell that has not been claimed.
 struct Inspection(CellRef);
 
-pub(super) enum Due {
-    Here(Claim),
-    OnPool(Ready),
-}
-
 impl Inspection {
     #[inline]
-    fn end(self, next: Next) -> Option<Due> {
+    fn end(self, next: Next) -> Option<Claim> {
         let cell = self.0;
         let change = if matches!(next, Next::RunHere) { LOCKED - STARTED } else { LOCKED };
         // AcqRel: unlocks the stage, or turns the lock into a claim; and it pairs with `follow`.
@@ -73,18 +92,17 @@ impl Inspection {
         match next {
             Next::Wait => None,
             Next::WaitForAnother(panic) => {
-                cell.notify_if(state & FOLLOWED);
+                cell.notify(state & FOLLOWED);
                 panic.into_iter().for_each(|panic| log_unseen("a task", panic));
                 None
             }
-            Next::RunHere => Some(Due::Here(Claim(cell))),
-            Next::Schedule(schedule) => Some(Due::OnPool(Ready(ManuallyDrop::new(cell), schedule))),
+            Next::RunHere => Some(Claim(cell)),
         }
     }
 }
 
 /// A stage whose input is done. Dropping it schedules it, so it cannot be lost.
-pub(crate) struct Ready(ManuallyDrop<CellRef>, fn(CellRef));
+pub(crate) struct Ready(ManuallyDrop<CellRef>);
 
 impl Ready {
     #[inline]
@@ -95,14 +113,12 @@ impl Ready {
     /// For a worker that runs the stage itself.
     #[inline]
     pub(crate) fn into_cell(self) -> CellRef {
-        // SAFETY: the destructor does not run, so this is the reference's last use.
-        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }
+        CellRef(ManuallyDrop::new(self).0.0)
     }
 }
 
 impl Drop for Ready {
     fn drop(&mut self) {
-        // SAFETY: this is the reference's last use.
-        self.1(unsafe { ManuallyDrop::take(&mut self.0) });
+        (self.0.table().schedule)(CellRef(self.0.0));
     }
 }

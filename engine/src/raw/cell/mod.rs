@@ -17,9 +17,11 @@
 mod claim;
 mod dependent;
 mod output;
+mod stage;
 mod work;
 
 use std::alloc::Layout;
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::task::Waker;
 
@@ -28,6 +30,7 @@ use once_cell::race::OnceBox;
 pub(crate) use claim::{Claim, Ended, Intent, Notice, is_aborting, while_aborting};
 pub(crate) use dependent::Ready;
 pub(crate) use output::{Borrowed, Link, Output};
+pub(crate) use stage::{NeedsWorker, Scheduler};
 pub(crate) use work::{Call, Next, Work};
 
 use super::arena::{self, Origin};
@@ -36,7 +39,7 @@ use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use crate::sync::{Mutex, UnsafeCell};
 use crate::wait::{Ticket, WaitList, wake};
-use work::{Body, Typed, Yields};
+use work::{Cell, Table};
 
 /// The task holds a place in its pool, which its claimant must release.
 const PLACED: u64 = 1;
@@ -47,7 +50,7 @@ const DONE: u64 = 1 << 3;
 const FAILED: u64 = 1 << 4;
 const STOP_REQUESTED: u64 = 1 << 5;
 const WATCHED: u64 = 1 << 6;
-/// A watcher also wants to know when the task gets a place, or waits for something else.
+/// A follower wants to know when the task gets a place, or waits for something else.
 const FOLLOWED: u64 = 1 << 7;
 const ORPHANED: u64 = 1 << 8;
 const LINKED: u64 = 1 << 9;
@@ -56,18 +59,42 @@ const LOCKED: u64 = 1 << 10;
 const OWED: u64 = 1 << 11;
 /// It borrows, so it must not leave the pool unrun.
 const PINNED: u64 = 1 << 12;
+const STAGE: u64 = 1 << 13;
+const WORKER_ON_SUCCESS: u64 = 1 << 14;
+const WORKER_ON_FAILURE: u64 = 1 << 15;
+const TIED: u64 = 1 << 16;
+const PARTLY_TIED: u64 = 1 << 17;
 /// One reference. The count has too many bits to overflow.
-const REF: u64 = 1 << 13;
+const REF: u64 = 1 << 18;
 const SUBMITTED: u64 = PLACED | (2 * REF);
 
-#[repr(C)]
-struct Cell<B: ?Sized> {
+struct Header {
     state: AtomicU64,
+    table: &'static Table,
     pool: PoolId,
     origin: Origin,
-    watchers: OnceBox<Mutex<WaitList>>,
-    dependent: UnsafeCell<Option<CellRef>>,
-    body: B,
+    lists: OnceBox<Lists>,
+    /// Holds a reference while `LINKED` is set and neither `DONE` nor `ORPHANED` is.
+    dependent: UnsafeCell<Option<NonNull<Header>>>,
+}
+
+#[derive(Default)]
+struct Lists {
+    watchers: Mutex<WaitList>,
+    /// Only the engine's own waiters, which may be woken under a lock.
+    followers: Mutex<WaitList>,
+}
+
+/// What dropping a cell's handle cancels.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Ties(u64);
+
+impl Ties {
+    pub(crate) const NONE: Self = Self(0);
+    /// The cell, and all that it waits for.
+    pub(crate) const WHOLE: Self = Self(TIED);
+    /// Those of the cells behind it that are tied.
+    pub(crate) const PARTS: Self = Self(PARTLY_TIED);
 }
 
 /// A task for `pool`'s queue: the queue's end of it, and the handle's.
@@ -100,22 +127,16 @@ pub(super) unsafe fn borrowing<W: Work>(
 #[inline(always)]
 unsafe fn new<W: Work>(pool: PoolId, work: W, state: u64) -> (CellRef, Output<W::Value>) {
     // SAFETY: a cell has a size.
-    let (memory, origin) = unsafe { arena::allocate(Layout::new::<Cell<Typed<W>>>()) };
-    let cell = memory.cast::<Cell<Typed<W>>>();
-    let (state, watchers, dependent) =
-        (AtomicU64::new(state), OnceBox::new(), UnsafeCell::new(None));
-    // SAFETY: the memory was allocated for this type.
-    unsafe {
-        cell.write(Cell { state, pool, origin, watchers, dependent, body: Typed::new(work) })
-    };
-    let cell: NonNull<Cell<dyn Yields<W::Value> + '_>> = cell;
-    // SAFETY: only the lifetime changes, for which the caller answers.
-    let cell: NonNull<Cell<dyn Yields<W::Value>>> = unsafe { std::mem::transmute(cell) };
-    (CellRef(cell), Output(cell))
+    let (memory, origin) = unsafe { arena::allocate(Layout::new::<Cell<W>>()) };
+    let (state, lists, dependent) = (AtomicU64::new(state), OnceBox::new(), UnsafeCell::new(None));
+    let header = Header { state, table: Cell::<W>::TABLE, pool, origin, lists, dependent };
+    // SAFETY: the memory was allocated for this type, which begins with its header.
+    unsafe { memory.cast().write(Cell::new(header, work)) };
+    (CellRef(memory.cast()), Output(memory.cast(), PhantomData))
 }
 
 /// A counted reference to a cell.
-pub(crate) struct CellRef(NonNull<Cell<dyn Body>>);
+pub(crate) struct CellRef(NonNull<Header>);
 
 // SAFETY: the work and the value are `Send`, and one thread at a time owns them.
 unsafe impl Send for CellRef {}
@@ -124,20 +145,37 @@ unsafe impl Sync for CellRef {}
 
 impl CellRef {
     #[inline]
-    fn cell(&self) -> &Cell<dyn Body> {
+    fn header(&self) -> &Header {
         // SAFETY: this reference keeps the cell alive.
         unsafe { self.0.as_ref() }
     }
 
     #[inline]
     fn word(&self) -> &AtomicU64 {
-        &self.cell().state
+        &self.header().state
     }
 
     #[inline]
     fn has(&self, flags: u64) -> bool {
         // Acquire: whoever sees a flag sees what came before it, the outcome above all.
         self.word().load(Acquire) & flags != 0
+    }
+
+    #[inline]
+    fn table(&self) -> &'static Table {
+        self.header().table
+    }
+
+    #[inline]
+    pub(crate) fn ties(&self) -> Ties {
+        // Relaxed: only the holder of the handle sets them.
+        let state = self.word().load(Relaxed);
+        if state & TIED != 0 { Ties::WHOLE } else { Ties(state & PARTLY_TIED) }
+    }
+
+    pub(crate) fn tie(&self) {
+        // Relaxed: as in `ties`.
+        self.word().fetch_or(TIED, Relaxed);
     }
 
     /// Tells live cells apart.
@@ -147,7 +185,7 @@ impl CellRef {
 
     #[inline]
     pub(crate) fn pool(&self) -> PoolId {
-        self.cell().pool
+        self.header().pool
     }
 
     #[inline]
@@ -155,8 +193,10 @@ impl CellRef {
         self.has(DONE)
     }
 
+    #[inline]
     pub(crate) fn has_failed(&self) -> bool {
-        self.has(FAILED)
+        // Acquire: as in `has`.
+        self.word().load(Acquire) & (DONE | FAILED) == DONE | FAILED
     }
 
     pub(crate) fn is_claimed(&self) -> bool {
@@ -167,6 +207,7 @@ impl CellRef {
         self.has(ABORTED)
     }
 
+    #[inline]
     pub(crate) fn is_placed(&self) -> bool {
         self.has(PLACED)
     }
@@ -197,46 +238,53 @@ impl CellRef {
         let placed = self
             .word()
             .fetch_update(AcqRel, Acquire, |state| (state & CLAIMED == 0).then_some(state | flags));
-        placed.inspect(|state| self.notify_if(state & FOLLOWED)).is_ok()
+        placed.inspect(|state| self.notify(state & FOLLOWED)).is_ok()
     }
 
     pub(crate) fn watchers(&self) -> &Mutex<WaitList> {
-        self.cell().watchers.get_or_init(Box::default)
+        &self.header().lists.get_or_init(Box::default).watchers
+    }
+
+    pub(crate) fn followers(&self) -> &Mutex<WaitList> {
+        &self.header().lists.get_or_init(Box::default).followers
     }
 
     /// Has `waker` woken when the task is next done or asked to stop. The caller then looks again.
     pub(crate) fn watch(&self, waker: Waker) -> Ticket {
-        self.register(waker, WATCHED)
+        self.register(self.watchers(), waker, WATCHED)
     }
 
-    /// As `watch`, but also when the task gets a place or waits for something else.
+    /// Has `waker` woken when the task is next done, gets a place or waits for something else.
     pub(crate) fn follow(&self, waker: Waker) -> Ticket {
-        self.register(waker, WATCHED | FOLLOWED)
+        self.register(self.followers(), waker, FOLLOWED)
     }
 
-    fn register(&self, waker: Waker, flags: u64) -> Ticket {
-        let ticket = self.watchers().lock().push(waker);
+    fn register(&self, list: &Mutex<WaitList>, waker: Waker, flag: u64) -> Ticket {
+        let ticket = list.lock().push(waker);
         // AcqRel: either the notifier sees this flag and the waker, or the caller sees its flag.
-        self.word().fetch_or(flags, AcqRel);
+        self.word().fetch_or(flag, AcqRel);
         ticket
     }
 
     pub(crate) fn request_stop(&self) {
         // AcqRel: pairs with `register`.
-        self.notify_if(self.word().fetch_or(STOP_REQUESTED, AcqRel) & WATCHED);
+        self.notify(self.word().fetch_or(STOP_REQUESTED, AcqRel) & WATCHED);
     }
 
+    /// Wakes the lists whose flags are given.
     #[inline]
-    fn notify_if(&self, flag: u64) {
-        if flag != 0 {
-            self.notify();
+    fn notify(&self, flags: u64) {
+        #[cold]
+        fn wake_all(list: &Mutex<WaitList>) {
+            let wakers = list.lock().take_all();
+            wake(wakers);
         }
-    }
-
-    #[cold]
-    fn notify(&self) {
-        let wakers = self.watchers().lock().take_all();
-        wake(wakers);
+        if flags & FOLLOWED != 0 {
+            wake_all(self.followers());
+        }
+        if flags & WATCHED != 0 {
+            wake_all(self.watchers());
+        }
     }
 }
 
@@ -254,13 +302,13 @@ impl Drop for CellRef {
     fn drop(&mut self) {
         // Acquire and release: every use comes before the cell is freed. The only reference cannot
         // be copied meanwhile, so it needs no update.
-        if self.word().load(Acquire) < 2 * REF || self.word().fetch_sub(REF, AcqRel) < 2 * REF {
-            let (origin, layout) = (self.cell().origin, Layout::for_value(self.cell()));
-            // SAFETY: this was the last reference to the cell that `new` made.
-            unsafe {
-                self.0.drop_in_place();
-                arena::free(self.0.cast(), origin, layout);
-            }
+        let mut state = self.word().load(Acquire);
+        if state >= 2 * REF {
+            state = self.word().fetch_sub(REF, AcqRel);
+        }
+        if state < 2 * REF {
+            // SAFETY: this was the last reference. The output or the claim has seen to the outcome.
+            unsafe { (self.table().destroy)(self.0, state) };
         }
     }
 }

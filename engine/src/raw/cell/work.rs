@@ -1,8 +1,15 @@
-//! The typed part of a cell, and the interface that hides its types.
+//! The typed part of a cell, and the table of functions that hides its types.
+//!
+//! The table is written out, and not a trait object, so that a reference to a cell is one word.
 
-use super::CellRef;
+use std::alloc::Layout;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use super::{CLAIMED, CellRef, Header};
 use crate::error::{Panic, TaskError};
 use crate::lanes::Turn;
+use crate::raw::arena;
 use crate::raw::closure::Closure;
 use crate::sync::UnsafeCell;
 use crate::unwind::{catch, contain, log_unseen};
@@ -10,6 +17,9 @@ use crate::unwind::{catch, contain, log_unseen};
 /// What a cell does. All but `run` is called with the cell locked, and must not run users' code.
 pub(crate) trait Work: Send + Sized {
     type Value: Send;
+
+    /// Gives a stage to a pool, once its input is done.
+    const SCHEDULE: fn(CellRef) = |_| unreachable!("only a stage is scheduled");
 
     fn run(self) -> Result<Self::Value, TaskError>;
 
@@ -38,8 +48,6 @@ pub(crate) enum Next {
     WaitForAnother(Option<Panic>),
     /// It is only the engine's bookkeeping, and runs on the thread that made it ready.
     RunHere,
-    /// It is users' code, which this function gives to a pool.
-    Schedule(fn(CellRef)),
 }
 
 /// A plain closure.
@@ -54,115 +62,126 @@ impl<F: FnOnce() -> T + Send, T: Send> Work for Call<F> {
     }
 }
 
-enum Stage<W: Work> {
-    Work(W),
-    Outcome(Option<Result<W::Value, TaskError>>),
+pub(super) type Outcome<T> = Option<Result<T, TaskError>>;
+
+/// The work until its claimant takes it, which is the first thing that a claimant does to it.
+union Stage<W: Work> {
+    work: ManuallyDrop<W>,
+    outcome: ManuallyDrop<Outcome<W::Value>>,
 }
 
-/// A stage with its types erased. Every method requires that the caller owns the stage.
-pub(super) trait Body {
+#[repr(C)]
+pub(super) struct Cell<W: Work> {
+    header: Header,
+    stage: UnsafeCell<Stage<W>>,
+}
+
+type Erased = NonNull<Header>;
+
+/// Each function takes a live cell of the table's type, whose stage the caller owns. Those of the
+/// first group need the work to be there, and those of the second need it gone.
+pub(super) struct Table {
     /// Returns whether the outcome that it stored is an error.
-    unsafe fn run(&self) -> Result<bool, Panic>;
+    pub(super) run: unsafe fn(Erased) -> Result<bool, Panic>,
     /// The work must not borrow.
-    unsafe fn detach(&self) -> Closure;
-    /// Drops what the stage holds, and leaves `error` in it.
-    unsafe fn reset(&self, error: Option<TaskError>);
-    unsafe fn input_done(&self, this: &CellRef, failed: bool) -> Next;
-    unsafe fn link(&self, this: &CellRef) -> Next;
-    unsafe fn inputs(&self, inputs: &mut Vec<CellRef>);
-    unsafe fn turn(&self) -> Option<Turn>;
+    pub(super) detach: unsafe fn(Erased) -> Closure,
+    pub(super) drop_work: unsafe fn(Erased),
+    pub(super) link: unsafe fn(Erased, &CellRef) -> Next,
+    pub(super) input_done: unsafe fn(Erased, &CellRef, bool) -> Next,
+    pub(super) inputs: unsafe fn(Erased, &mut Vec<CellRef>),
+    pub(super) turn: unsafe fn(Erased) -> Option<Turn>,
+
+    /// Points to an `Outcome<W::Value>`.
+    pub(super) outcome: unsafe fn(Erased) -> *mut (),
+    /// The outcome must be `None`.
+    pub(super) set_error: unsafe fn(Erased, &mut Option<TaskError>),
+    pub(super) drop_outcome: unsafe fn(Erased),
+
+    /// Takes the last reference, and the flags. Any outcome has been taken or dropped.
+    pub(super) destroy: unsafe fn(Erased, u64),
+    pub(super) schedule: fn(CellRef),
 }
 
-pub(super) trait Yields<T>: Body {
-    /// A pointer, so that the caller moves the outcome straight to where it is used.
-    unsafe fn outcome(&self) -> *mut Option<Result<T, TaskError>>;
-}
+// SAFETY, for every block in here: the conditions that `Table` states. They make the cast right,
+// the access exclusive, and the field of the union that is used the one that holds a value.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl<W: Work> Cell<W> {
+    pub(super) const TABLE: &'static Table = &Table {
+        run: |cell| unsafe { Self::run(cell) },
+        detach: |cell| unsafe {
+            let work = Self::take_work(cell);
+            Closure::unbounded(move || drop(work.run()))
+        },
+        drop_work: |cell| unsafe { Self::drop_work(cell) },
+        link: |cell, this| unsafe { (*Self::work(cell)).link(this) },
+        input_done: |cell, this, failed| unsafe { (*Self::work(cell)).input_done(this, failed) },
+        inputs: |cell, inputs| unsafe { (*Self::work(cell)).inputs(inputs) },
+        turn: |cell| unsafe { (*Self::work(cell)).turn() },
+        outcome: |cell| unsafe { Self::outcome(cell).cast() },
+        set_error: |cell, error| unsafe { Self::outcome(cell).write(error.take().map(Err)) },
+        drop_outcome: |cell| match unsafe { &mut *Self::outcome(cell) } {
+            None => {}
+            outcome => drop_unseen(outcome),
+        },
+        destroy: |cell, state| unsafe {
+            if state & CLAIMED == 0 {
+                Self::drop_work(cell);
+            }
+            let origin = cell.as_ref().origin;
+            cell.cast::<Self>().drop_in_place();
+            arena::free(cell.cast(), origin, Layout::new::<Self>());
+        },
+        schedule: W::SCHEDULE,
+    };
 
-pub(super) struct Typed<W: Work>(UnsafeCell<Stage<W>>);
-
-impl<W: Work> Typed<W> {
     #[inline(always)]
-    pub(super) fn new(work: W) -> Self {
-        Self(UnsafeCell::new(Stage::Work(work)))
+    pub(super) fn new(header: Header, work: W) -> Self {
+        Self { header, stage: UnsafeCell::new(Stage { work: ManuallyDrop::new(work) }) }
     }
 
-    /// The caller must own the stage.
     #[inline(always)]
-    unsafe fn with_work<R>(&self, visit: impl FnOnce(&mut W) -> R) -> R {
-        // SAFETY: the owner has the only access.
-        self.0.with_mut(|stage| match unsafe { &mut *stage } {
-            Stage::Work(work) => visit(work),
-            Stage::Outcome(_) => unreachable!("a task is claimed once"),
-        })
+    unsafe fn stage(cell: Erased) -> *mut Stage<W> {
+        unsafe { (*cell.cast::<Self>().as_ptr()).stage.with_mut(|stage| stage) }
     }
 
-    /// The caller must own the stage.
     #[inline(always)]
-    unsafe fn take_work(&self) -> W {
-        // SAFETY: the work that is read is overwritten. Moving it alone, and not the whole stage,
-        // keeps it in registers.
+    unsafe fn work(cell: Erased) -> *mut W {
+        unsafe { (&raw mut (*Self::stage(cell)).work).cast() }
+    }
+
+    #[inline(always)]
+    unsafe fn outcome(cell: Erased) -> *mut Outcome<W::Value> {
+        unsafe { (&raw mut (*Self::stage(cell)).outcome).cast() }
+    }
+
+    #[inline(always)]
+    unsafe fn take_work(cell: Erased) -> W {
         unsafe {
-            let work = self.with_work(|work| std::ptr::read(work));
-            self.0.with_mut(|stage| stage.write(Stage::Outcome(None)));
+            let work = Self::work(cell).read();
+            Self::outcome(cell).write(None);
             work
         }
     }
-}
 
-impl<W: Work> Body for Typed<W> {
-    unsafe fn run(&self) -> Result<bool, Panic> {
-        // SAFETY: the caller owns the stage.
-        let work = unsafe { self.take_work() };
-        let outcome = catch(|| work.run())?;
-        let failed = outcome.is_err();
-        // SAFETY: as above. The stage is empty, so there is nothing to drop.
-        self.0.with_mut(|stage| unsafe { stage.write(Stage::Outcome(Some(outcome))) });
-        Ok(failed)
+    unsafe fn drop_work(cell: Erased) {
+        contain("a task's destructor", || unsafe { Self::work(cell).drop_in_place() });
+        unsafe { Self::outcome(cell).write(None) };
     }
 
-    unsafe fn detach(&self) -> Closure {
-        // SAFETY: the caller owns the stage.
-        let work = unsafe { self.take_work() };
-        // SAFETY: the caller knows that the work does not borrow.
-        unsafe { Closure::unbounded(move || drop(work.run())) }
-    }
-
-    unsafe fn reset(&self, error: Option<TaskError>) {
-        // SAFETY: the caller owns the stage.
-        match self.0.with_mut(|stage| unsafe { stage.replace(Stage::Outcome(error.map(Err))) }) {
-            Stage::Outcome(None) => {}
-            Stage::Outcome(Some(Err(TaskError::Panicked(panic)))) => log_unseen("a task", panic),
-            held => contain("a task's destructor", || drop(held)),
-        }
-    }
-
-    unsafe fn input_done(&self, this: &CellRef, failed: bool) -> Next {
-        // SAFETY: the caller owns the stage.
-        unsafe { self.with_work(|work| work.input_done(this, failed)) }
-    }
-
-    unsafe fn link(&self, this: &CellRef) -> Next {
-        // SAFETY: the caller owns the stage.
-        unsafe { self.with_work(|work| work.link(this)) }
-    }
-
-    unsafe fn inputs(&self, inputs: &mut Vec<CellRef>) {
-        // SAFETY: the caller owns the stage.
-        unsafe { self.with_work(|work| work.inputs(inputs)) }
-    }
-
-    unsafe fn turn(&self) -> Option<Turn> {
-        // SAFETY: the caller owns the stage.
-        unsafe { self.with_work(|work| work.turn()) }
-    }
-}
-
-impl<W: Work> Yields<W::Value> for Typed<W> {
-    unsafe fn outcome(&self) -> *mut Option<Result<W::Value, TaskError>> {
-        // SAFETY: the caller owns the stage.
-        self.0.with_mut(|stage| match unsafe { &mut *stage } {
-            Stage::Outcome(outcome) => std::ptr::from_mut(outcome),
-            Stage::Work(_) => unreachable!("a task that is done has no work"),
+    #[inline(always)]
+    unsafe fn run(cell: Erased) -> Result<bool, Panic> {
+        let work = unsafe { Self::take_work(cell) };
+        // Writing from inside keeps the value out of the memory that `catch` passes it through.
+        catch(|| match work.run() {
+            Ok(value) => (unsafe { Self::outcome(cell).write(Some(Ok(value))) }, false).1,
+            Err(error) => (unsafe { Self::outcome(cell).write(Some(Err(error))) }, true).1,
         })
+    }
+}
+
+fn drop_unseen<T>(outcome: &mut Outcome<T>) {
+    match outcome.take() {
+        Some(Err(TaskError::Panicked(panic))) => log_unseen("a task", panic),
+        other => contain("a task's destructor", || drop(other)),
     }
 }
