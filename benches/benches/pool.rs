@@ -4,11 +4,11 @@ use criterion::{BenchmarkId, Criterion, Throughput};
 use threadpool_benches::composition::ROWS;
 use threadpool_benches::pools::leak;
 use threadpool_benches::workloads::Workload;
-use threadpool_utils::ThreadPool;
+use threadpool_utils::PoolHandle;
 
 fn main() {
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
-    let pool = leak::<ThreadPool>(4);
+    let pool = leak::<PoolHandle>(4);
     for (workload, label, usual) in Workload::ALL {
         let mut group = criterion.benchmark_group(label);
         for tasks in [usual / 100, usual] {

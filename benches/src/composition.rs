@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::slice::IterMut;
 use std::time::{Duration, Instant};
 
-use threadpool_utils::{TaskHandle, ThreadPool, all_of, any_of, as_completed};
+use threadpool_utils::{PoolHandle, TaskHandle, all_of, any_of, as_completed};
 use tokio::runtime::Runtime;
 
 use crate::jvm::Jvm;
@@ -42,7 +42,7 @@ const fn scheduler(command: &'static str) -> Rival {
 }
 
 /// A label with `#` for the size, the small and the large size, the number of tasks, and who runs.
-pub type Row = (&'static str, [usize; 2], usize, Workload<ThreadPool>, Rival);
+pub type Row = (&'static str, [usize; 2], usize, Workload<PoolHandle>, Rival);
 
 /// Every workload.
 pub const ROWS: [Row; 11] = [
@@ -131,7 +131,7 @@ fn groups(tasks: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Builds all the chains, and then gets them all.
-fn chains(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn chains(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     summed(tasks, || {
         let chain = |mut stages: Range<usize>| {
             let first = pool.submit(yielding(stages.next().unwrap())).unwrap();
@@ -142,17 +142,17 @@ fn chains(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
     })
 }
 
-fn submitted(pool: &ThreadPool, group: Range<usize>) -> impl Iterator<Item = TaskHandle<u64>> {
+fn submitted(pool: &PoolHandle, group: Range<usize>) -> impl Iterator<Item = TaskHandle<u64>> {
     group.map(|index| pool.submit(yielding(index)).unwrap())
 }
 
-fn all(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn all(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     summed(tasks, || {
         groups(tasks, size).flat_map(|group| all_of(submitted(pool, group)).get().unwrap()).sum()
     })
 }
 
-fn any(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn any(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     counted(tasks, |latch| {
         for group in groups(tasks, size) {
             any_of(group.map(|index| pool.submit(counting(latch, index)).unwrap())).get().unwrap();
@@ -160,7 +160,7 @@ fn any(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
     })
 }
 
-fn completed(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn completed(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     summed(tasks, || {
         groups(tasks, size)
             .flat_map(|group| as_completed(submitted(pool, group)))
@@ -169,7 +169,7 @@ fn completed(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
     })
 }
 
-fn map(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn map(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     summed(tasks, || {
         pool.map_bounded(0..tasks, size, |index| yielding(index)()).map(Result::unwrap).sum()
     })
@@ -190,7 +190,7 @@ fn filled(
     })
 }
 
-fn scope(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn scope(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     filled(tasks, size, |group| {
         pool.scope(|scope| {
             group.for_each(|(index, number)| scope.execute(move || *number = index as u64))
@@ -211,7 +211,7 @@ fn scatter(index: usize, limit: usize) -> usize {
     (index * 7_919) % limit
 }
 
-fn priorities(pool: &ThreadPool, tasks: usize, levels: usize) -> Duration {
+fn priorities(pool: &PoolHandle, tasks: usize, levels: usize) -> Duration {
     counted(tasks, |latch| {
         for index in 0..tasks {
             pool.with_priority(1 + scatter(index, levels) as u32)
@@ -221,7 +221,7 @@ fn priorities(pool: &ThreadPool, tasks: usize, levels: usize) -> Duration {
     })
 }
 
-fn lanes(pool: &ThreadPool, tasks: usize, keys: usize) -> Duration {
+fn lanes(pool: &PoolHandle, tasks: usize, keys: usize) -> Duration {
     counted(tasks, |latch| {
         (0..tasks).for_each(|index| {
             pool.ordered_by(scatter(index, keys)).execute(counting(latch, index)).unwrap()
@@ -229,7 +229,7 @@ fn lanes(pool: &ThreadPool, tasks: usize, keys: usize) -> Duration {
     })
 }
 
-fn cancelled_timers(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn cancelled_timers(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     let began = Instant::now();
     for group in groups(tasks, size) {
         let delay = |index| HOUR + Duration::from_millis(scatter(index, 1_000_000) as u64);
@@ -240,7 +240,7 @@ fn cancelled_timers(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
     began.elapsed()
 }
 
-fn due_timers(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn due_timers(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     summed(tasks, || {
         let group = |group: Range<usize>| {
             let timers: Vec<_> = group
@@ -274,7 +274,7 @@ fn in_async_code<H: Future<Output = Result<u64, impl std::fmt::Debug>>>(
     summed(tasks, || runtime.block_on(sum))
 }
 
-fn awaited(pool: &ThreadPool, tasks: usize, size: usize) -> Duration {
+fn awaited(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     in_async_code(tasks, size, async |index| pool.submit_async(yielding(index)).await.unwrap())
 }
 

@@ -5,6 +5,7 @@
 pub mod composition;
 pub mod jvm;
 pub mod latch;
+pub mod operations;
 pub mod options;
 pub mod plain;
 pub mod pools;

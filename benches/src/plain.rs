@@ -7,7 +7,7 @@ use crate::jvm::Jvm;
 use crate::pools::{Global, Pool, leak};
 use crate::table::{Run, print_head, print_row, race};
 use crate::workloads::Workload;
-use threadpool_utils::ThreadPool;
+use threadpool_utils::PoolHandle;
 
 use crate::options::Options;
 
@@ -35,7 +35,7 @@ fn java(name: &'static str, threads: usize) -> Option<Contender> {
 /// Prints the table.
 pub fn compare(options: &Options) {
     let Options { peers, threads, rounds, .. } = *options;
-    let ours = [rust::<ThreadPool>(threads), rust::<Global>(threads)];
+    let ours = [rust::<PoolHandle>(threads), rust::<Global>(threads)];
     let (mut rusts, mut javas) = (Vec::new(), Vec::new());
     if peers {
         rusts = vec![

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use threadpool_utils::{ThreadPool, ThreadPoolBuilder, ThreadPoolUtils};
+use threadpool_utils::{PoolHandle, ThreadPool, ThreadPoolBuilder, ThreadPoolUtils};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
@@ -31,24 +31,29 @@ pub trait Pool: Sync + Sized + 'static {
 
 /// This project's pool, with only its sizes set.
 pub fn sized(threads: usize) -> ThreadPoolBuilder {
-    ThreadPool::builder("bench").core_threads(threads).max_threads(threads).queue_capacity(CAPACITY)
+    named("bench", threads)
 }
 
-impl Pool for ThreadPool {
+/// The same, with a name.
+pub fn named(name: &str, threads: usize) -> ThreadPoolBuilder {
+    ThreadPool::builder(name).core_threads(threads).max_threads(threads).queue_capacity(CAPACITY)
+}
+
+impl Pool for PoolHandle {
     const NAME: &str = "ours";
 
     fn with_threads(threads: usize) -> Self {
-        sized(threads).build().unwrap()
+        Box::leak(Box::new(sized(threads).build().unwrap())).handle()
     }
 
     #[inline]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
-        (**self).execute(task).unwrap();
+        self.execute(task).unwrap();
     }
 
     #[inline]
     fn submit(&'static self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
-        let handle = (**self).submit(task).unwrap();
+        let handle = Self::submit(self, task).unwrap();
         || handle.get().unwrap()
     }
 }

@@ -61,3 +61,10 @@ pub fn duel(
     let ratio = times.get(1).map(|theirs| theirs / times[0]);
     print_row(&format!("{label} | {}", name.unwrap_or("none")), &times, ratio.as_slice());
 }
+
+/// How long `work` takes.
+pub fn timed(work: impl FnOnce()) -> Duration {
+    let began = std::time::Instant::now();
+    work();
+    began.elapsed()
+}

@@ -106,7 +106,7 @@ pub fn summed(tasks: usize, sum: impl FnOnce() -> u64) -> Duration {
     let began = Instant::now();
     let total = sum();
     let took = began.elapsed();
-    assert_eq!(total, (0..tasks as u64).sum());
+    assert_eq!(total, (0..tasks as u64).sum::<u64>());
     took
 }
 

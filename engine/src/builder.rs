@@ -11,14 +11,14 @@ use crate::shared::Shared;
 use crate::status::PoolStatus;
 use crate::sync::thread;
 use crate::task::{Rejected, Task};
-use crate::threads::{ThreadFactory, check_name};
+use crate::threads::ThreadFactory;
 
 impl ThreadPool {
     /// Begins a pool whose threads are called `name-0`, `name-1` and so on.
     pub fn builder(name: impl Into<String>) -> ThreadPoolBuilder {
         let name = name.into();
         ThreadPoolBuilder {
-            threads: ThreadFactory::new(&name),
+            threads: ThreadFactory::default(),
             name,
             chosen: Adjustment::new(),
             hooks: Hooks::default(),
@@ -78,22 +78,20 @@ impl ThreadPoolBuilder {
 
     setters!();
 
-    /// What stands before the number in a thread's name; by default the pool's name and a dash.
-    /// Linux shows only the first 15 bytes of a name.
-    pub fn thread_name_prefix(mut self, prefix: impl Into<String>) -> Self {
-        self.threads.prefix = prefix.into();
+    /// Sets all that `settings` sets.
+    pub fn with(mut self, settings: Adjustment) -> Self {
+        self.chosen = self.chosen.and(settings);
         self
+    }
+
+    /// The name that the pool will have.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// Names each thread from its number, in place of the prefix. A name with a NUL fails the spawn.
     pub fn thread_name(mut self, name: impl Fn(usize) -> String + Send + Sync + 'static) -> Self {
         self.threads.namer = Some(Arc::new(name));
-        self
-    }
-
-    /// Each thread's stack in bytes, at least 16 KiB. The default is `std`'s.
-    pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.threads.stack_size = Some(bytes);
         self
     }
 
@@ -200,9 +198,8 @@ impl ThreadPoolBuilder {
     ///
     /// If a setting breaks a rule. The error names the setting, its value and the rule.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
-        check_name("name", &self.name)?;
-        self.threads.check()?;
-        let settings = Settings::initial(&self.chosen, self.hooks.rejection_handler.is_some())?;
+        let settings =
+            Settings::initial(&self.name, &self.chosen, self.hooks.rejection_handler.is_some())?;
         let shared =
             Shared::new(&self.name, settings, self.hooks, self.threads, self.propagates_span);
         #[cfg(not(loom))]

@@ -5,23 +5,25 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::atomic::AtomicBool;
+use crate::status::RunningTask;
+use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::thread::JoinHandle;
 
-/// Whether one worker is inside a task. `Relaxed` is enough: the worker clears it before it
-/// releases the task's place, and readers look at the ledger first.
+/// Counts one worker's starts and ends of tasks, so it is odd inside a task. `Relaxed` is enough:
+/// the worker writes it before it releases the task's place, and readers look at the ledger first.
 #[derive(Default)]
-pub(crate) struct Activity(CachePadded<AtomicBool>);
+pub(crate) struct Activity(CachePadded<AtomicU64>);
 
 impl Activity {
     #[inline]
     pub(crate) fn set_busy(&self, busy: bool) {
-        self.0.store(busy, Relaxed);
+        let count = self.0.load(Relaxed);
+        self.0.store(if busy { count | 1 } else { (count + 1) & !1 }, Relaxed);
     }
 
     pub(crate) fn is_busy(&self) -> bool {
-        self.0.load(Relaxed)
+        self.0.load(Relaxed) % 2 == 1
     }
 }
 
@@ -73,6 +75,15 @@ impl Crew {
 
     pub(crate) fn busy(&self) -> usize {
         self.members.values().filter(|member| member.activity.is_busy()).count()
+    }
+
+    pub(crate) fn running_tasks(&self) -> Vec<RunningTask> {
+        let running = |(worker, member): (&usize, &Member)| {
+            let (worker, serial) = (*worker, member.activity.0.load(Relaxed));
+            let name = member.thread.thread().name().unwrap_or_default();
+            (serial % 2 == 1).then(|| RunningTask { thread_name: name.to_owned(), worker, serial })
+        };
+        self.members.iter().filter_map(running).collect()
     }
 
     pub(crate) fn has_dismissed(&self) -> bool {

@@ -11,6 +11,24 @@ use crate::sync::{Deadline, now};
 const READINGS: u32 = 16;
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
 
+/// Lets only workers submit, and waits until none of the pools has a task, or gives them up.
+pub(crate) fn finish_together(pools: &[Arc<Shared>]) -> bool {
+    pools.iter().for_each(|pool| pool.restrict_intake(Intake::Workers));
+    let accepted = || pools.iter().map(|pool| pool.lock().granted.total()).sum::<u64>();
+    let mut drain = Drain::new(pools);
+    // Tasks may submit to each other's pools, so all must be idle in one undisturbed pass.
+    loop {
+        let before = accepted();
+        if !drain.wait_for_all(Shared::wait_until_quiet) {
+            pools.iter().for_each(|pool| pool.restrict_intake(Intake::Nobody));
+            return false;
+        }
+        if accepted() == before {
+            return true;
+        }
+    }
+}
+
 pub(crate) struct Drain<'a> {
     pools: &'a [Arc<Shared>],
     /// The lowest backlog so far of each pool, and then of all together.
@@ -24,15 +42,21 @@ impl<'a> Drain<'a> {
     }
 
     /// Shuts the pools down and waits until they have terminated, or gives them up.
-    pub(crate) fn terminate(mut self) {
+    pub(crate) fn terminate(mut self) -> bool {
         self.pools.iter().for_each(|pool| pool.restrict_intake(Intake::Nobody));
-        if !self.pools.iter().all(|pool| self.wait(pool, Shared::await_termination)) {
+        self.wait_for_all(Shared::await_termination)
+    }
+
+    fn wait_for_all(&mut self, wait: fn(&Shared, Deadline) -> bool) -> bool {
+        let succeeded = self.pools.iter().all(|pool| self.wait(pool, wait));
+        if !succeeded {
             self.abandon();
         }
+        succeeded
     }
 
     /// Calls `wait` until it succeeds, or until the backlog has stopped shrinking.
-    pub(crate) fn wait(&mut self, pool: &Shared, wait: impl Fn(&Shared, Deadline) -> bool) -> bool {
+    fn wait(&mut self, pool: &Shared, wait: impl Fn(&Shared, Deadline) -> bool) -> bool {
         // With many pools most are done already, and need no reading of all the others.
         if wait(pool, Deadline::after(Duration::ZERO)) {
             return true;
@@ -69,7 +93,7 @@ impl<'a> Drain<'a> {
         timeout
     }
 
-    pub(crate) fn abandon(self) {
+    fn abandon(&self) {
         for pool in self.pools {
             let mut locked = pool.lock();
             locked.abandoned = true;

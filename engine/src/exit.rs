@@ -9,7 +9,7 @@ use once_cell::sync::Lazy;
 
 use crate::attention::Flags;
 use crate::context::{current_worker, leave_worker};
-use crate::drain::Drain;
+use crate::drain::{Drain, finish_together};
 use crate::fork::Generation;
 use crate::raw::os;
 use crate::shared::{Intake, POOLS, Shared};
@@ -75,26 +75,11 @@ fn restrict_all(intake: Intake) -> Vec<Arc<Shared>> {
 
 fn drain_all() {
     loop {
-        let pools = restrict_all(Intake::Workers);
-        let mut drain = Drain::new(&pools);
-        // Tasks may submit to each other's pools, so all must be idle in one undisturbed pass.
-        loop {
-            let before = tasks_accepted(&pools);
-            if !pools.iter().all(|pool| drain.wait(pool, Shared::wait_until_quiet)) {
-                drain.abandon();
-                break;
-            }
-            if tasks_accepted(&pools) == before {
-                break;
-            }
-        }
+        finish_together(&restrict_all(Intake::Workers));
         // A task may also have built a pool.
         if restrict_all(Intake::Workers).iter().all(|pool| pool.lock().backlog() == 0) {
-            return Drain::new(&restrict_all(Intake::Nobody)).terminate();
+            Drain::new(&restrict_all(Intake::Nobody)).terminate();
+            return;
         }
     }
-}
-
-fn tasks_accepted(pools: &[Arc<Shared>]) -> u64 {
-    pools.iter().map(|pool| pool.lock().granted.total()).sum()
 }

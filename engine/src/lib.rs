@@ -22,6 +22,8 @@ mod builder;
 #[forbid(unsafe_code)]
 mod cancel;
 #[forbid(unsafe_code)]
+mod carried;
+#[forbid(unsafe_code)]
 mod compose;
 #[forbid(unsafe_code)]
 mod context;
@@ -69,8 +71,6 @@ mod settings;
 #[forbid(unsafe_code)]
 mod shared;
 #[forbid(unsafe_code)]
-mod span;
-#[forbid(unsafe_code)]
 mod spawn;
 #[forbid(unsafe_code)]
 mod spin;
@@ -86,6 +86,8 @@ mod task;
 mod threads;
 #[forbid(unsafe_code)]
 mod timer;
+#[forbid(unsafe_code)]
+mod timing;
 #[forbid(unsafe_code)]
 mod trampoline;
 #[forbid(unsafe_code)]
@@ -105,5 +107,6 @@ pub use handle::TaskHandle;
 pub use pool::{PoolHandle, ThreadPool};
 pub use raw::scope::Scope;
 pub use settings::{Adjustment, Growth, RejectionPolicy};
-pub use status::{PoolState, PoolStatus};
+pub use status::{PoolState, PoolStatus, RunningTask};
 pub use task::{Rejected, Task};
+pub use timing::TaskTiming;

@@ -5,14 +5,15 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::drain::Drain;
+use crate::drain::{Drain, finish_together};
 use crate::error::ConfigError;
 use crate::handle::TaskHandle;
 use crate::settings::Adjustment;
 use crate::shared::{Intake, Shared};
-use crate::status::PoolStatus;
+use crate::status::{PoolStatus, RunningTask};
 use crate::sync::Deadline;
 use crate::task::{Rejected, Task};
+use crate::timing::TaskTiming;
 
 /// A pool of threads for blocking work. It owns the threads, and derefs to a [`PoolHandle`], which
 /// has the methods.
@@ -116,6 +117,30 @@ impl PoolHandle {
     /// The pool's settings, sizes and totals at this moment.
     pub fn status(&self) -> PoolStatus {
         self.0.lock().status()
+    }
+
+    /// The tasks that are running now. Comparing readings finds one that is stuck.
+    pub fn running_tasks(&self) -> Vec<RunningTask> {
+        self.0.lock().crew.running_tasks()
+    }
+
+    /// Has `observer` told how long a sample of the tasks waited and ran, in place of any earlier
+    /// one: each thread's first 256 submits, and then one in 64. Stages and timers are left out.
+    pub fn time_tasks(&self, observer: impl Fn(TaskTiming) + Send + Sync + 'static) {
+        self.0.timing.set_observer(Some(Arc::new(observer)));
+    }
+
+    /// Undoes [`time_tasks`](Self::time_tasks).
+    pub fn stop_timing_tasks(&self) {
+        self.0.timing.set_observer(None);
+    }
+
+    /// Shuts several pools down together, as the process's exit does, and waits for them. Their
+    /// tasks may go on submitting to each other meanwhile. False if it gave up on a backlog that had
+    /// stopped shrinking.
+    pub fn drain_together(pools: &[Self]) -> bool {
+        let pools: Vec<_> = pools.iter().map(|pool| Arc::clone(&pool.0)).collect();
+        finish_together(&pools) && Drain::new(&pools).terminate()
     }
 
     /// Changes settings while the pool runs.

@@ -1,8 +1,10 @@
 //! The settings that can change while a pool runs, and their rules.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::ConfigError;
+use crate::status::PoolStatus;
 
 /// When a pool starts threads beyond its core size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,7 +39,10 @@ pub enum RejectionPolicy {
     Custom,
 }
 
-#[derive(Clone, Copy)]
+/// The least stack that POSIX systems give a thread.
+const SMALLEST_STACK: usize = 16 * 1024;
+
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) core_threads: usize,
     pub(crate) max_threads: usize,
@@ -47,11 +52,18 @@ pub(crate) struct Settings {
     pub(crate) growth: Growth,
     pub(crate) rejection: RejectionPolicy,
     pub(crate) shutdown_timeout: Duration,
+    pub(crate) thread_name_prefix: Arc<str>,
+    pub(crate) stack_size: Option<usize>,
 }
 
 impl Settings {
     /// The defaults with `chosen` on top. A size that is unset yields to the one that is set.
-    pub(crate) fn initial(chosen: &Adjustment, has_handler: bool) -> Result<Self, ConfigError> {
+    pub(crate) fn initial(
+        name: &str,
+        chosen: &Adjustment,
+        has_handler: bool,
+    ) -> Result<Self, ConfigError> {
+        check_name("name", name)?;
         let usual_core = num_cpus::get() * 2;
         let defaults = Self {
             core_threads: usual_core.min(chosen.max_threads.unwrap_or(usize::MAX)),
@@ -62,6 +74,8 @@ impl Settings {
             growth: Growth::default(),
             rejection: RejectionPolicy::default(),
             shutdown_timeout: Duration::from_secs(60),
+            thread_name_prefix: format!("{name}-").into(),
+            stack_size: None,
         };
         defaults.adjusted(chosen, has_handler)
     }
@@ -80,7 +94,14 @@ impl Settings {
             growth: change.growth.unwrap_or(self.growth),
             rejection: change.rejection.unwrap_or(self.rejection),
             shutdown_timeout: change.shutdown_timeout.unwrap_or(self.shutdown_timeout),
+            thread_name_prefix: change
+                .thread_name_prefix
+                .as_ref()
+                .unwrap_or(&self.thread_name_prefix)
+                .clone(),
+            stack_size: change.stack_size.unwrap_or(self.stack_size),
         };
+        check_name("thread_name_prefix", &next.thread_name_prefix)?;
         let Self { core_threads: core, max_threads: max, rejection, .. } = next;
         if max == 0 {
             Err(ConfigError::new("max_threads", max, "be at least 1"))
@@ -94,6 +115,12 @@ impl Settings {
                 rejection,
                 "be another policy: the pool has no rejection_handler",
             ))
+        } else if let Some(bytes @ ..SMALLEST_STACK) = next.stack_size {
+            Err(ConfigError::new(
+                "stack_size",
+                bytes,
+                format!("be at least {SMALLEST_STACK} bytes"),
+            ))
         } else {
             Ok(next)
         }
@@ -102,6 +129,14 @@ impl Settings {
     /// Whether tasks must leave the queue in exactly the order in which they came.
     pub(crate) fn needs_exact_order(&self) -> bool {
         self.max_threads == 1 || self.rejection == RejectionPolicy::DiscardOldest
+    }
+}
+
+pub(crate) fn check_name(setting: &'static str, name: &str) -> Result<(), ConfigError> {
+    if name.contains('\0') {
+        Err(ConfigError::new(setting, name, "not contain a NUL character"))
+    } else {
+        Ok(())
     }
 }
 
@@ -118,6 +153,8 @@ pub struct Adjustment {
     pub(crate) growth: Option<Growth>,
     pub(crate) rejection: Option<RejectionPolicy>,
     pub(crate) shutdown_timeout: Option<Duration>,
+    pub(crate) thread_name_prefix: Option<Arc<str>>,
+    pub(crate) stack_size: Option<Option<usize>>,
 }
 
 /// The setters that a builder and an adjustment share. Each has a method `chosen`.
@@ -147,6 +184,12 @@ macro_rules! setters {
             /// How long dropping the pool, or leaving the process, waits for a backlog that has
             /// stopped shrinking; 60 s in a new pool.
             shutdown_timeout(patience: std::time::Duration) => shutdown_timeout = patience;
+            /// What stands before the number in the name of each thread that starts from now on;
+            /// the pool's name and a dash in a new pool. Linux shows only a name's first 15 bytes.
+            thread_name_prefix(prefix: impl Into<String>) => thread_name_prefix = prefix.into().into();
+            /// The stack of each thread that starts from now on, at least 16 KiB; `std`'s default
+            /// in a new pool.
+            stack_size(bytes: usize) => stack_size = Some(bytes);
         }
     };
     ($($(#[$doc:meta])* $name:ident($($arg:ident: $kind:ty)?) => $field:ident = $value:expr;)+) => {$(
@@ -170,4 +213,38 @@ impl Adjustment {
     }
 
     setters!();
+
+    /// This adjustment, with what `later` sets on top.
+    pub fn and(self, later: Self) -> Self {
+        Self {
+            core_threads: later.core_threads.or(self.core_threads),
+            max_threads: later.max_threads.or(self.max_threads),
+            queue_capacity: later.queue_capacity.or(self.queue_capacity),
+            keep_alive: later.keep_alive.or(self.keep_alive),
+            allow_core_timeout: later.allow_core_timeout.or(self.allow_core_timeout),
+            growth: later.growth.or(self.growth),
+            rejection: later.rejection.or(self.rejection),
+            shutdown_timeout: later.shutdown_timeout.or(self.shutdown_timeout),
+            thread_name_prefix: later.thread_name_prefix.or(self.thread_name_prefix),
+            stack_size: later.stack_size.or(self.stack_size),
+        }
+    }
+}
+
+impl From<&PoolStatus> for Adjustment {
+    /// The adjustment that gives a pool all these settings.
+    fn from(status: &PoolStatus) -> Self {
+        Self {
+            core_threads: Some(status.core_threads),
+            max_threads: Some(status.max_threads),
+            queue_capacity: Some(status.queue_capacity),
+            keep_alive: Some(status.keep_alive),
+            allow_core_timeout: Some(status.allow_core_timeout),
+            growth: Some(status.growth),
+            rejection: Some(status.rejection),
+            shutdown_timeout: Some(status.shutdown_timeout),
+            stack_size: Some(status.stack_size),
+            thread_name_prefix: Some(status.thread_name_prefix.as_str().into()),
+        }
+    }
 }

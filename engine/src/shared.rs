@@ -17,6 +17,7 @@ use crate::settings::Settings;
 use crate::status::{PoolState, PoolStatus};
 use crate::sync::{Condvar, Deadline, Mutex, MutexGuard, real_or_modelled};
 use crate::threads::ThreadFactory;
+use crate::timing::Timing;
 use crate::wait::{WaitList, wake};
 
 /// How many removals on one shard pass between two checks for dead entries.
@@ -31,6 +32,7 @@ pub(crate) struct Shared {
     pub(crate) queues: Queues,
     pub(crate) hooks: Hooks,
     pub(crate) threads: ThreadFactory,
+    pub(crate) timing: Timing,
     /// Raised just before the pool stops accepting tasks from everyone.
     pub(crate) closing: Alert,
     /// Asks all the running tasks to stop.
@@ -47,7 +49,7 @@ pub(crate) struct Shared {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Intake {
     Everyone,
-    /// The process is exiting.
+    /// It is being drained together with other pools.
     Workers,
     Nobody,
 }
@@ -118,6 +120,7 @@ impl Shared {
             queues,
             hooks,
             threads,
+            timing: Timing::new(propagates_span),
             closing,
             stop,
             taking_back: Mutex::default(),
@@ -277,7 +280,7 @@ impl Locked<'_> {
 
     pub(crate) fn status(&mut self) -> PoolStatus {
         let Reading { in_flight, completed, .. } = self.recall();
-        let settings = self.settings;
+        let settings = self.settings.clone();
         let pool_size = self.crew.size();
         // A task that the queue has no room for belongs to a worker that is on its way to it.
         let overflow = in_flight.saturating_sub(self.places() - pool_size);
@@ -298,7 +301,9 @@ impl Locked<'_> {
             growth: settings.growth,
             rejection: settings.rejection,
             shutdown_timeout: settings.shutdown_timeout,
-            thread_name_prefix: self.pool.threads.prefix.clone(),
+            thread_name_prefix: settings.thread_name_prefix.to_string(),
+            stack_size: settings.stack_size,
+            propagates_span: self.pool.id.propagates_span(),
             task_count: completed + backlog as u64,
             completed_count: completed,
             // A panic is counted just before its task is.

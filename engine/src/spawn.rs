@@ -77,6 +77,7 @@ impl Shared {
         route: Route<'_>,
     ) -> io::Result<()> {
         let number = locked.crew.begin_spawn(first_task.is_some());
+        let settings = locked.settings.clone();
         drop(locked);
 
         let activity = Arc::<Activity>::default();
@@ -95,7 +96,7 @@ impl Shared {
                 }
             }
         };
-        let spawned = self.threads.spawn(number, Box::new(body)).and_then(|thread| {
+        let spawned = self.threads.spawn(&settings, number, Box::new(body)).and_then(|thread| {
             if arrival.is_none_or(|arrival| arrival.receive()) {
                 Ok(thread)
             } else {

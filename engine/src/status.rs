@@ -49,6 +49,10 @@ pub struct PoolStatus {
     pub shutdown_timeout: Duration,
     /// What stands before the number in a thread's name, such as `io-`.
     pub thread_name_prefix: String,
+    /// The threads' stack in bytes; `None` for `std`'s default.
+    pub stack_size: Option<usize>,
+    /// Whether tasks run in their submitter's `tracing` span.
+    pub propagates_span: bool,
     /// Completed, active and queued tasks together.
     pub task_count: u64,
     /// The tasks that the pool ran, including those that panicked.
@@ -58,4 +62,15 @@ pub struct PoolStatus {
     /// The submits that met a rejection policy other than `Block`, or were refused because of a
     /// shutdown or a failed spawn.
     pub rejected_count: u64,
+}
+
+/// A task that a worker is running, from
+/// [`PoolHandle::running_tasks`](crate::PoolHandle::running_tasks). Two readings are equal only if
+/// they are of the same run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RunningTask {
+    /// The name of the worker's thread.
+    pub thread_name: String,
+    pub(crate) worker: usize,
+    pub(crate) serial: u64,
 }

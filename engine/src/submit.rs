@@ -7,7 +7,6 @@ use crate::raw::cell::{self, Call, CellRef, Output};
 use crate::raw::closure::Closure;
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
-use crate::span::in_current_span;
 use crate::task::Rejected;
 
 impl Shared {
@@ -22,8 +21,11 @@ impl Shared {
         self: &Arc<Self>,
         work: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected> {
-        if self.id.propagates_span() {
-            return self.offer_by(Route::PLAIN, self.new_call(work));
+        if let Some(weight) = self.needs_carrying() {
+            return self.offer_by(
+                Route::PLAIN,
+                Entry::Call(Closure::new(self.carried(weight).wrap(work))),
+            );
         }
         self.offer(
             #[inline(always)]
@@ -42,8 +44,8 @@ impl Shared {
 
     #[inline(always)]
     pub(crate) fn new_call(&self, work: impl FnOnce() + Send + 'static) -> Entry {
-        Entry::Call(if self.id.propagates_span() {
-            Closure::new(in_current_span(work))
+        Entry::Call(if let Some(weight) = self.needs_carrying() {
+            Closure::new(self.carried(weight).wrap(work))
         } else {
             Closure::new(work)
         })
@@ -54,8 +56,8 @@ impl Shared {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> (CellRef, Output<T>) {
-        if self.id.propagates_span() {
-            cell::submitted(self.id, Call(in_current_span(work)))
+        if let Some(weight) = self.needs_carrying() {
+            cell::submitted(self.id, Call(self.carried(weight).wrap(work)))
         } else {
             cell::submitted(self.id, Call(work))
         }

@@ -451,3 +451,18 @@ fn the_exit_drops_timers_and_finishes_chains() {
             && !ended.stdout.contains("early")
     );
 }
+
+#[test]
+fn two_million_rejections_with_timing_on_leave_nothing() {
+    in_own_process(|| {
+        let (pool, gate) =
+            (ThreadPool::single("timed").queue_capacity(0).build().unwrap(), Gate::default());
+        pool.time_tasks(|_| ());
+        pool.execute(gate.task()).unwrap();
+        let grown = heap_growth();
+        assert!(
+            (0..1_000_000).all(|_| pool.execute(|| ()).is_err() && pool.submit(|| ()).is_err())
+        );
+        assert!(grown() < SMALL_CHANGE, "{}", grown());
+    });
+}

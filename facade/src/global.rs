@@ -1,20 +1,12 @@
 //! The global pool.
 
-use std::error::Error;
-use std::fmt;
+use threadpool_engine::{PoolHandle, Rejected, TaskHandle, ThreadPoolBuilder};
 
-use once_cell::sync::OnceCell;
-use threadpool_engine::{
-    ConfigError, PoolHandle, Rejected, TaskHandle, ThreadPool, ThreadPoolBuilder,
-};
-
-use crate::rejection_log::with_rejection_log;
-
-static GLOBAL: OnceCell<ThreadPool> = OnceCell::new();
+use crate::manager::{MANAGER, Manager, ManagerError};
 
 /// The global pool, built on first use.
 ///
-/// Its threads are `myPool-0`, `myPool-1` and so on, and it has a new [`ThreadPool`]'s defaults:
+/// Its threads are `myPool-0`, `myPool-1` and so on, and it has a new [`ThreadPool`](crate::ThreadPool)'s defaults:
 /// twice as many core threads as CPUs, one more at most, and a queue of 20,000. A rejection is
 /// logged as a `tracing` warning, at most once a second. Its tasks finish before the process exits.
 ///
@@ -47,11 +39,7 @@ impl ThreadPoolUtils {
     /// The global pool itself, for its status, adjustments and everything else.
     #[inline]
     pub fn thread_pool() -> &'static PoolHandle {
-        GLOBAL.get_or_init(|| {
-            with_rejection_log(ThreadPool::builder("myPool"))
-                .build()
-                .expect("the defaults are valid")
-        })
+        MANAGER.global()
     }
 
     /// Builds the global pool from `builder` in place of the defaults. Rejections are still logged.
@@ -66,38 +54,48 @@ impl ThreadPoolUtils {
     /// # Errors
     ///
     /// If a setting breaks a rule, or the global pool exists already. Nothing has changed then.
-    pub fn init(builder: ThreadPoolBuilder) -> Result<(), InitError> {
-        let pool = with_rejection_log(builder).build()?;
-        GLOBAL.set(pool).map_err(|_| InitError::AlreadyInitialized)
+    pub fn init(builder: ThreadPoolBuilder) -> Result<(), ManagerError> {
+        MANAGER.init_global(builder)
     }
-}
 
-/// Why [`ThreadPoolUtils::init`] changed nothing.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum InitError {
-    /// A setting breaks a rule.
-    Invalid(ConfigError),
-    /// The global pool has been used or initialized before.
-    AlreadyInitialized,
-}
-
-impl fmt::Display for InitError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Invalid(error) => error.fmt(f),
-            Self::AlreadyInitialized => f.write_str(
-                "the global pool exists already: call init before its first use, or change it with \
-                 ThreadPoolUtils::thread_pool().adjust(..)",
-            ),
-        }
+    /// Builds a pool that lives until the process exits, and is known by its builder's name. What a
+    /// configuration file says about that name goes on top. Its rejections are logged.
+    ///
+    /// ```
+    /// # use threadpool_utils::{ThreadPool, ThreadPoolUtils};
+    /// ThreadPoolUtils::register(ThreadPool::builder("mail").max_threads(4))?;
+    /// ThreadPoolUtils::pool("mail")?.execute(|| println!("sent"))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a setting breaks a rule, or the name is taken. A file's pool takes it once it is used.
+    pub fn register(builder: ThreadPoolBuilder) -> Result<PoolHandle, ManagerError> {
+        MANAGER.register(builder)
     }
-}
 
-impl Error for InitError {}
+    /// The pool of this name: a registered one, one from a file, or the global one.
+    ///
+    /// # Errors
+    ///
+    /// If there is none. The error lists the names that there are.
+    pub fn pool(name: &str) -> Result<PoolHandle, ManagerError> {
+        Ok(MANAGER.in_use(name)?.pool.handle())
+    }
 
-impl From<ConfigError> for InitError {
-    fn from(error: ConfigError) -> Self {
-        Self::Invalid(error)
+    /// Lists, adjusts and monitors the named pools.
+    pub fn manager() -> &'static Manager {
+        &MANAGER
+    }
+
+    /// Drains and shuts down every managed pool, the global one included. Get the handle or await
+    /// it, but not on one of their workers.
+    ///
+    /// The exit would drain them too, but this does it while logging and the async runtime are still
+    /// alive. Their tasks may submit to each other meanwhile. The handle fails if a backlog stopped
+    /// shrinking for its `shutdown_timeout`.
+    pub fn shutdown_all() -> TaskHandle<()> {
+        MANAGER.shutdown_all()
     }
 }

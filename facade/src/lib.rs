@@ -9,13 +9,33 @@
 //! assert_eq!(ThreadPoolUtils::submit(|| 6 * 7)?.get()?, 42);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `config` | Sizing pools from a YAML, TOML or `.properties` file |
+//! | `http` | An admin API, Prometheus metrics and a dashboard |
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "config")]
+mod config;
 mod global;
+#[cfg(feature = "http")]
+mod http;
+mod managed;
+mod manager;
+mod monitor;
+#[cfg(any(feature = "config", feature = "http"))]
+mod names;
 mod rejection_log;
 
-pub use global::{InitError, ThreadPoolUtils};
+#[cfg(feature = "config")]
+pub use config::FileError;
+pub use global::ThreadPoolUtils;
+#[cfg(feature = "http")]
+pub use http::{Admin, AdminServer};
+pub use manager::{Manager, ManagerError};
+pub use monitor::{Alarm, AlarmKind, Autoscale, Histogram, Monitoring, Timings};
 pub use threadpool_engine::*;
 
 #[cfg(doctest)]

@@ -54,7 +54,7 @@ fn init_after_first_use_is_an_error() {
         ThreadPoolUtils::execute(|| ()).unwrap();
         assert!(matches!(
             ThreadPoolUtils::init(ThreadPool::single("app")),
-            Err(InitError::AlreadyInitialized)
+            Err(ManagerError::AlreadyInitialized)
         ));
     });
 }

@@ -3,12 +3,15 @@
 use std::error::Error;
 
 use threadpool_benches::options::Options;
-use threadpool_benches::{composition, plain};
+use threadpool_benches::{composition, operations, plain};
 
 type Suite = fn(&Options);
 
-const SUITES: [(&str, Suite); 2] =
-    [("plain", plain::compare), ("composition", composition::compare)];
+const SUITES: [(&str, Suite); 3] = [
+    ("plain", plain::compare),
+    ("composition", composition::compare),
+    ("operations", operations::compare),
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut options = Options::parse()?;

@@ -3,12 +3,12 @@
 use std::error::Error;
 
 use crate::cancel::abort;
+use crate::carried::Carried;
 use crate::error::TaskError;
 use crate::handle::TaskHandle;
 use crate::owed::schedule;
 use crate::raw::cell::NeedsWorker::{self, Never, OnFailure, OnSuccess};
 use crate::raw::cell::{CellRef, Link, Next, Output, Scheduler, Work};
-use crate::span::Carried;
 use crate::task::Rejected;
 
 /// Each of these consumes the handle and returns that of the whole chain. No stage holds a worker
@@ -62,7 +62,7 @@ impl<T: Send + 'static> TaskHandle<T> {
     ) -> TaskHandle<U> {
         let input = self.into_output();
         TaskHandle::new(if input.cell().pool().propagates_span() {
-            let span = Carried::current();
+            let span = Carried::span_if(true);
             input.then(needs_worker, OwnPool, move |outcome| span.run(|| stage(outcome)))
         } else {
             input.then(needs_worker, OwnPool, stage)

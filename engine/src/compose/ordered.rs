@@ -13,7 +13,6 @@ use crate::pool::PoolHandle;
 use crate::raw::cell::{self, Work};
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
-use crate::span::Carried;
 use crate::task::Rejected;
 
 impl PoolHandle {
@@ -69,8 +68,7 @@ impl Ordered<'_> {
     ) -> Result<TaskHandle<T>, Rejected> {
         let pool = self.pool.shared();
         let turn = Turn::new(pool.id, self.key);
-        let span = Carried::current_if(pool.id.propagates_span());
-        let in_lane = InLane { work: move || span.run(work), place: Place(turn.clone()) };
+        let in_lane = InLane { work: pool.carried_if_any().wrap(work), place: Place(turn.clone()) };
         let (cell, output) = cell::waiting(pool.id, in_lane);
         // A task that is refused after it has joined must not hold its lane up from inside the error.
         pool.admit(Entry::Cell(cell), Route::Lane(&turn)).inspect_err(|_| pool.end_turn(&turn))?;

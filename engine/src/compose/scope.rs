@@ -13,7 +13,6 @@ use crate::raw::entry::Entry;
 use crate::raw::scope::Scope;
 use crate::settings::RejectionPolicy;
 use crate::shared::Shared;
-use crate::span::{Carried, in_current_span};
 
 impl PoolHandle {
     /// Runs `body`, whose tasks may borrow from the caller's stack, and waits for all of them.
@@ -62,8 +61,8 @@ impl<'scope> Scope<'scope, '_> {
     #[inline]
     pub fn execute(&'scope self, work: impl FnOnce() + Send + 'scope) {
         let pool = self.pool;
-        if pool.id.propagates_span() {
-            pool.admit_scoped(self.task(in_current_span(work), false));
+        if let Some(weight) = pool.needs_carrying() {
+            pool.admit_scoped(self.task(pool.carried(weight).wrap(work), false));
         } else if pool.take_permit() {
             let cell = self.task(work, true);
             pool.enqueue(|| Entry::Cell(cell));
@@ -90,9 +89,8 @@ impl<'scope> Scope<'scope, '_> {
     {
         let work = Arc::new(work);
         let tasks = items.into_iter().map(move |item| {
-            let (work, span) =
-                (Arc::clone(&work), Carried::current_if(self.pool.id.propagates_span()));
-            self.task_with_output(move || span.run(|| work(item)))
+            let (work, carried) = (Arc::clone(&work), self.pool.carried_if_any());
+            self.task_with_output(move || carried.run(|| work(item)))
         });
         BoundedMap::new(self.pool, tasks, in_flight)
     }

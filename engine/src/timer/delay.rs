@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::clock::{Armed, Refusal, Ring, Setting, Time};
+use crate::carried::Carried;
 use crate::context::with_pool;
 use crate::error::TaskError;
 use crate::handle::TaskHandle;
@@ -13,7 +14,6 @@ use crate::raw::cell::{self, CellRef, Output, Work};
 use crate::raw::closure::Closure;
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
-use crate::span::in_current_span;
 use crate::task::Rejected;
 
 impl PoolHandle {
@@ -41,7 +41,7 @@ impl PoolHandle {
     ) -> Result<TaskHandle<T>, Rejected> {
         let pool = self.shared();
         if pool.id.propagates_span() {
-            pool.schedule(delay, in_current_span(work))
+            pool.schedule(delay, Carried::span_if(true).wrap(work))
         } else {
             pool.schedule(delay, work)
         }

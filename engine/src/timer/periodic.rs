@@ -7,6 +7,7 @@ use super::clock::{Setting, Time};
 use super::delay::{delayed, off_the_timer_thread};
 use crate::admission::Route;
 use crate::cancel::abort;
+use crate::carried::Carried;
 use crate::context::with_pool;
 use crate::error::{RejectReason, TaskError};
 use crate::handle::TaskHandle;
@@ -15,7 +16,6 @@ use crate::pool::PoolHandle;
 use crate::raw::cell::{CellRef, Link, Next, Output, Ties, Work};
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
-use crate::span::Carried;
 use crate::sync::Mutex;
 use crate::task::Rejected;
 use crate::unwind::contain;
@@ -88,7 +88,7 @@ impl Shared {
         rhythm: Rhythm,
         mut work: Job,
     ) -> Result<TaskHandle<()>, Rejected> {
-        let span = Carried::current_if(self.id.propagates_span());
+        let span = Carried::span_if(self.id.propagates_span());
         let job: Job = Box::new(move || span.run(&mut work));
         let due = Time::now().plus(delay);
         let setting = match Setting::begin(Some(self)) {
