@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod batches;
 pub mod composition;
 pub mod jvm;
 pub mod latch;
@@ -10,4 +11,5 @@ pub mod options;
 pub mod plain;
 pub mod pools;
 pub mod table;
+pub mod usage;
 pub mod workloads;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::admission::{Obstacle, Route};
 use crate::error::RejectReason;
+use crate::raw::cell::CellRef;
 use crate::raw::entry::Entry;
 use crate::settings::RejectionPolicy;
 use crate::shared::{Locked, Shared};
@@ -48,6 +49,17 @@ impl Shared {
             }
             task = Some(entry);
         }
+    }
+
+    pub(crate) fn accept_or_abort(self: &Arc<Self>, cell: CellRef) -> Result<(), Rejected> {
+        let Some(cell) = self.enqueue_with_permit(cell, false) else { return Ok(()) };
+        let mut task = Some(Entry::Cell(cell));
+        let (reason, cause) = match self.accept_waiting(&mut task, Route::PLAIN, |_| false) {
+            Ok(()) => return Ok(()),
+            Err(Obstacle::Saturated(_)) => (RejectReason::Saturated, None),
+            Err(Obstacle::Refused(reason, cause)) => (reason, cause),
+        };
+        Err(self.refuse(task.expect("a task that was not accepted is left"), reason, cause))
     }
 
     fn apply_policy(
@@ -97,7 +109,7 @@ impl Shared {
         status.inspect(|status| self.hooks.rejection.call_each(|hook| hook(reason, status)));
     }
 
-    /// For a reason that no policy applies to.
+    /// Counts the refusal, and applies no policy.
     pub(crate) fn refuse(
         &self,
         entry: Entry,

@@ -114,6 +114,25 @@ impl PoolHandle {
         self.0.submit(work).map(TaskHandle::new)
     }
 
+    /// As [`submit`](Self::submit) under `Abort`, whatever the policy: it never waits for room, runs
+    /// the task here or drops any task.
+    ///
+    /// # Errors
+    ///
+    /// The task comes back if the pool is full or shut down, or cannot start a thread for it.
+    pub fn try_submit<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        let (cell, output) = self.0.new_cell(work);
+        self.0.accept_or_abort(cell).map(|()| TaskHandle::new(output))
+    }
+
+    /// Whether the caller is on one of this pool's threads, and so had better not wait for it.
+    pub fn is_current_thread_a_worker(&self) -> bool {
+        self.0.owns_current_thread()
+    }
+
     /// The pool's settings, sizes and totals at this moment.
     pub fn status(&self) -> PoolStatus {
         self.0.lock().status()

@@ -3,14 +3,15 @@
 use std::error::Error;
 
 use threadpool_benches::options::Options;
-use threadpool_benches::{composition, operations, plain};
+use threadpool_benches::{batches, composition, operations, plain};
 
 type Suite = fn(&Options);
 
-const SUITES: [(&str, Suite); 3] = [
+const SUITES: [(&str, Suite); 4] = [
     ("plain", plain::compare),
     ("composition", composition::compare),
     ("operations", operations::compare),
+    ("batches", batches::compare),
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

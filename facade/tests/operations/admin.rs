@@ -10,17 +10,9 @@ pub fn serve(admin: Admin) -> String {
     format!("http://{}", admin.serve("127.0.0.1:0").unwrap().address())
 }
 
-/// Serves the routes under `/ops` in an application's own server, which gives no peer addresses.
+/// Serves the routes under `/ops` in an application's own server.
 pub fn serve_nested(admin: Admin) -> String {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}/ops", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        runtime.block_on(async {
-            axum::serve(listener, axum::Router::new().nest("/ops", admin.router())).await
-        })
-    });
-    url
+    serve_router(axum::Router::new().nest("/ops", admin.router())) + "/ops"
 }
 
 #[test]

@@ -99,3 +99,12 @@ pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) ->
 pub fn get(url: &str) -> Reply {
     request("GET", url, &[], "")
 }
+
+/// Serves `router` on loopback, as an application would that asks for no peer addresses.
+pub fn serve_router(router: axum::Router) -> String {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, router).await }));
+    url
+}
