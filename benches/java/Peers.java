@@ -57,6 +57,7 @@ public class Peers {
                 latch.done.await();
             }
             case "fan-out" -> fanOut(tasks, size);
+            case "full", "cancel", "adjusted" -> Wide.run(workload, tasks, size);
             default -> Composition.run(workload, tasks, size);
         }
         return System.nanoTime() - began;

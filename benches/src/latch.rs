@@ -18,6 +18,11 @@ impl Latch {
         (Box::leak(Box::new(Self { left: AtomicUsize::new(tasks), done })), finished)
     }
 
+    /// Starts another count.
+    pub fn reset(&self, tasks: usize) {
+        self.left.swap(tasks, AcqRel);
+    }
+
     /// Counts one task.
     #[inline]
     pub fn count_down(&self) {

@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 pub mod batches;
+pub mod chart;
 pub mod composition;
+pub mod costs;
 pub mod jvm;
 pub mod latch;
 pub mod operations;
@@ -12,4 +14,5 @@ pub mod plain;
 pub mod pools;
 pub mod table;
 pub mod usage;
+pub mod wide;
 pub mod workloads;

@@ -13,6 +13,8 @@ pub struct Options {
     pub threads: usize,
     /// How many times each contender is measured.
     pub rounds: usize,
+    /// Where to draw the plain table as SVG.
+    pub chart: Option<String>,
     scale: f64,
     rows: String,
 }
@@ -25,6 +27,7 @@ impl Options {
             peers: true,
             threads: 4,
             rounds: 11,
+            chart: None,
             scale: 1.0,
             rows: String::new(),
         };
@@ -36,6 +39,7 @@ impl Options {
                 "--threads" => options.threads = value()?.parse::<NonZeroUsize>()?.get(),
                 "--rounds" => options.rounds = value()?.parse::<NonZeroUsize>()?.get(),
                 "--scale" => options.scale = value()?.parse()?,
+                "--chart" => options.chart = Some(value()?),
                 "--rows" => options.rows = value()?,
                 _ => options.suites.push(arg),
             }

@@ -64,6 +64,7 @@ pub fn compare(options: &Options) {
             .collect::<Vec<_>>(),
     );
 
+    let mut drawn = Vec::new();
     for (workload, label, tasks) in
         Workload::ALL.into_iter().filter(|(_, label, _)| options.wants(label))
     {
@@ -77,5 +78,11 @@ pub fn compare(options: &Options) {
         let ratios: Vec<_> =
             best_rust.iter().chain(java_times).map(|time| time / times[0]).collect();
         print_row(label, &times, &ratios);
+        drawn.push((label, [&times[..1], best_rust.as_slice(), java_times].concat()));
+    }
+    if let Some(path) = &options.chart {
+        let names = ["this pool", "best Rust peer", "JDK ThreadPoolExecutor", "JDK ForkJoinPool"];
+        std::fs::write(path, crate::chart::draw(&names, &drawn))
+            .expect("the chart cannot be written");
     }
 }

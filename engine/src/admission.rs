@@ -10,7 +10,7 @@ use crate::error::RejectReason;
 use crate::lanes::Turn;
 use crate::ledger::assign_shard;
 use crate::raw::entry::Entry;
-use crate::settings::{Growth, Settings};
+use crate::settings::{Growth, RejectionPolicy, Settings};
 use crate::shared::{Intake, Locked, Shared};
 use crate::status::PoolState;
 use crate::sync::Deadline;
@@ -161,7 +161,13 @@ impl Shared {
             // Other threads keep their permits unless the pool is too full to decide without them.
             let bound = self.ledger.upper_bound(&locked.granted).in_flight;
             let mut step = next_step(&locked, route, bound, may_spawn);
-            if !matches!(step, Step::Queue { .. }) || bound >= locked.places() {
+            let needs_exact_count = match step {
+                Step::Queue { .. } => bound >= locked.places(),
+                // An eviction compares the ages of parked and queued tasks by it.
+                Step::Park => locked.settings.rejection == RejectionPolicy::DiscardOldest,
+                _ => true,
+            };
+            if needs_exact_count {
                 let in_flight = locked.recall().in_flight;
                 step = next_step(&locked, route, in_flight, may_spawn);
             }
@@ -179,7 +185,11 @@ impl Shared {
                 },
                 Step::Queue { spare } => {
                     let is_live = locked.accept(entry, route);
-                    self.ledger.grant(&mut locked.granted, spare);
+                    // A lane's tasks take no permits, so theirs would only pile up.
+                    self.ledger.grant(
+                        &mut locked.granted,
+                        if matches!(route, Route::Promoted) { 0 } else { spare },
+                    );
                     if !is_live {
                         // A worker may have been kept for it.
                         locked.review();

@@ -1,18 +1,18 @@
 //! Exit, fork, CPU time and memory: each test has a process to itself.
 
 #![cfg(target_os = "linux")]
-// The C library's hooks and a counting allocator cannot be had without it.
+// The C library's hooks cannot be had without it.
 #![allow(unsafe_code)]
 
+#[path = "support/heap.rs"]
+mod heap;
 mod support;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use heap::heap_growth;
 use support::*;
 use threadpool_engine::*;
 
@@ -261,34 +261,6 @@ fn a_trickle_wakes_one_worker_however_many_there_are() {
             assert!(sleeps < 300, "{sleeps} sleeps with {workers} workers");
         }
     });
-}
-
-struct Counting;
-
-static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
-
-// SAFETY: it passes every call on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the same contract as this method's.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the same contract as this method's.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-/// Returns a function that gives the bytes allocated since this call and not freed.
-fn heap_growth() -> impl Fn() -> usize {
-    let start = LIVE_BYTES.load(Relaxed);
-    move || LIVE_BYTES.load(Relaxed).saturating_sub(start)
 }
 
 const SMALL_CHANGE: usize = 200 << 10;

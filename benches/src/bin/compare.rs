@@ -3,12 +3,14 @@
 use std::error::Error;
 
 use threadpool_benches::options::Options;
-use threadpool_benches::{batches, composition, operations, plain};
+use threadpool_benches::{batches, composition, costs, operations, plain, wide};
 
 type Suite = fn(&Options);
 
-const SUITES: [(&str, Suite); 4] = [
+const SUITES: [(&str, Suite); 6] = [
     ("plain", plain::compare),
+    ("costs", costs::compare),
+    ("wide", wide::compare),
     ("composition", composition::compare),
     ("operations", operations::compare),
     ("batches", batches::compare),

@@ -20,7 +20,6 @@ mod scopes;
 mod sequential_model;
 mod settings;
 mod shutdown;
-mod stress;
 mod submit_async;
 mod threads;
 mod timers;

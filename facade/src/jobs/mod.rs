@@ -6,7 +6,7 @@ mod table;
 use std::error::Error;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
@@ -34,17 +34,12 @@ pub struct Jobs<T>(Arc<Shared<T>>);
 struct Shared<T> {
     pool: PoolHandle,
     table: Mutex<Table<T>>,
-    finished: Condvar,
 }
 
 impl<T: Clone + Send + Sync + 'static> Jobs<T> {
     /// Jobs that run on `pool`. Up to 10,000 finished ones are kept, each for ten minutes.
     pub fn new(pool: &PoolHandle) -> Self {
-        Self(Arc::new(Shared {
-            pool: pool.clone(),
-            table: Mutex::new(Table::new()),
-            finished: Condvar::new(),
-        }))
+        Self(Arc::new(Shared { pool: pool.clone(), table: Mutex::new(Table::new()) }))
     }
 
     /// How long a finished job is known by its id and, if it succeeded, answers for its key.
@@ -86,7 +81,6 @@ impl<T: Clone + Send + Sync + 'static> Jobs<T> {
         let handle = self.0.pool.try_submit(run).inspect_err(|rejected| {
             self.0
                 .with_table(|table| table.finish(id, Err(TaskError::Rejected(rejected.reason()))));
-            self.0.finished.notify_all();
         })?;
         // The task's own, so that a job that runs on keeps its key and its result.
         let (canceller, handle) = (handle.canceller(), handle.fail_on_err());
@@ -109,11 +103,19 @@ impl<T: Clone + Send + Sync + 'static> Jobs<T> {
 
     /// The job's state once it has finished, or else when `timeout` has passed.
     pub fn wait(&self, id: JobId, timeout: Duration) -> Option<JobState<T>> {
-        self.0.with_table(|_| ());
         let is_pending =
             |table: &mut Table<T>| table.jobs.get(&id).is_some_and(|job| job.outcome.is_none());
-        let waited = self.0.finished.wait_timeout_while(lock(&self.0.table), timeout, is_pending);
-        let (table, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        // Declared first, so that it is dropped after the lock.
+        let _forgotten;
+        let mut table = lock(&self.0.table);
+        _forgotten = table.forget_old();
+        if !timeout.is_zero() && is_pending(&mut table) {
+            let finished = Arc::clone(table.jobs.get_mut(&id)?.finished.get_or_insert_default());
+            table = finished
+                .wait_timeout_while(table, timeout, is_pending)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
+        }
         let job = table.jobs.get(&id)?;
         let (outcome, progress) = (job.outcome.clone(), *lock(&job.progress.0));
         drop(table);
@@ -155,7 +157,7 @@ impl<T: Send + Sync + 'static> Wake for Settler<T> {
     fn wake(self: Arc<Self>) {
         let (Some(shared), id) = (self.0.upgrade(), self.1) else { return };
         let waker = Waker::from(self);
-        let has_finished = shared.with_table(|table| {
+        shared.with_table(|table| {
             let handle = table.jobs.get_mut(&id)?.handle.as_mut()?;
             let Poll::Ready(outcome) = Pin::new(handle).poll(&mut Context::from_waker(&waker))
             else {
@@ -164,7 +166,6 @@ impl<T: Send + Sync + 'static> Wake for Settler<T> {
             table.finish(id, outcome);
             Some(())
         });
-        has_finished.inspect(|()| shared.finished.notify_all());
     }
 }
 

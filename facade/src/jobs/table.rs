@@ -1,7 +1,7 @@
 //! The jobs that are known, by id and by key.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Condvar};
 use std::time::{Duration, Instant};
 
 use threadpool_engine::{Canceller, TaskError, TaskHandle};
@@ -17,6 +17,8 @@ pub(super) struct Job<T> {
     pub(super) handle: Option<TaskHandle<T>>,
     pub(super) canceller: Option<Canceller>,
     pub(super) cancel_requested: bool,
+    /// Set by the first thread to wait for it.
+    pub(super) finished: Option<Arc<Condvar>>,
     pub(super) outcome: Option<Outcome<T>>,
 }
 
@@ -47,6 +49,7 @@ impl<T> Table<T> {
                 handle: None,
                 canceller: None,
                 cancel_requested: false,
+                finished: None,
                 outcome: None,
             },
         );
@@ -60,6 +63,7 @@ impl<T> Table<T> {
         }
         (job.handle, job.canceller) = (None, None);
         job.outcome = Some(outcome.map(Arc::new).map_err(Arc::new));
+        job.finished.take().inspect(|finished| finished.notify_all());
         self.finished.push_back((Instant::now(), id));
     }
 

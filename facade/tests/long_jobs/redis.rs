@@ -111,7 +111,8 @@ fn a_page_that_outlasts_its_lease_stays_with_its_holder_and_both_wait_for_it() {
 #[ignore = "needs Redis"]
 fn a_server_that_refuses_writes_is_flushed_or_is_gone_stops_the_batch() {
     let _watchdog = watchdog();
-    let faults: [(fn(&mut Server), &str); 3] = [
+    type Fault = fn(&mut Server);
+    let faults: [(Fault, &str); 3] = [
         (
             |server| server.send("CONFIG SET min-replicas-to-write 1").unwrap(),
             "the ledger cannot be read or written: Redis: ",
