@@ -68,7 +68,8 @@ fn compute(rounds: u64) {
 fn microsecond_tasks(options: &Options) {
     let (pool, tasks) = (leak::<PoolHandle>(options.threads), options.scaled(200_000));
     let cpus = thread::available_parallelism().unwrap().get().min(options.threads);
-    let rounds = 10_000_000 / timed(|| compute(10_000_000)).as_micros() as u64;
+    let rounds = 20_000_000
+        / timed(|| (0..20_000).for_each(|_| compute(black_box(1_000)))).as_micros() as u64;
     let ours = || {
         timed(|| {
             (0..tasks).for_each(|_| Pool::execute(pool, move || compute(rounds)));
@@ -148,8 +149,9 @@ fn memory() {
     let each = (resident() - before) as f64 * 1_024.0 / TASKS as f64;
     drop(closed);
     pool.wait_idle(Duration::MAX);
+    thread::sleep(Duration::from_secs(4));
     let kept = resident().saturating_sub(before);
     println!(
-        "\nEach of {TASKS} waiting tasks takes {each:.1} resident bytes; {kept} KiB stay resident after the burst."
+        "\nEach of {TASKS} waiting tasks takes {each:.1} resident bytes; {kept} KiB are still resident 4 s after the burst."
     );
 }

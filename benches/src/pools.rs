@@ -46,12 +46,12 @@ impl Pool for PoolHandle {
         Box::leak(Box::new(sized(threads).build().unwrap())).handle()
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
         self.execute(task).unwrap();
     }
 
-    #[inline]
+    #[inline(always)]
     fn submit(&'static self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
         let handle = Self::submit(self, task).unwrap();
         || handle.get().unwrap()
@@ -69,12 +69,12 @@ impl Pool for Global {
         Self
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
         ThreadPoolUtils::execute(task).unwrap();
     }
 
-    #[inline]
+    #[inline(always)]
     fn submit(&'static self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
         let handle = ThreadPoolUtils::submit(task).unwrap();
         || handle.get().unwrap()

@@ -167,8 +167,8 @@ impl Shared {
                 Step::Park => locked.settings.rejection == RejectionPolicy::DiscardOldest,
                 _ => true,
             };
-            if needs_exact_count {
-                let in_flight = locked.recall().in_flight;
+            if needs_exact_count && self.ledger.take_back_permits(&mut locked.granted) {
+                let in_flight = self.ledger.upper_bound(&locked.granted).in_flight;
                 step = next_step(&locked, route, in_flight, may_spawn);
             }
             if let (Route::Lane(turn), Step::StartThread | Step::Queue { .. } | Step::Park) =

@@ -19,6 +19,7 @@ pub(crate) fn until_done(cell: &CellRef, deadline: Deadline) -> bool {
     let since = now();
     let mut spinner = SPINNER.with(Cell::get);
     if spinner.spin(since, 2, true, || cell.is_done()) {
+        SPINNER.with(|remembered| remembered.set(spinner));
         return true;
     }
     while !cell.is_done() && !deadline.has_passed() {

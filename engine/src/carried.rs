@@ -36,9 +36,11 @@ impl Shared {
     /// Whether the next task has something to carry, and if so how many tasks it is a sample of.
     #[inline(always)]
     pub(crate) fn needs_carrying(&self) -> Option<u32> {
-        if !self.timing.is_on_or_spans() {
-            return None;
-        }
+        if self.timing.is_on_or_spans() { self.draw() } else { None }
+    }
+
+    #[inline(never)]
+    fn draw(&self) -> Option<u32> {
         let weight = self.timing.draw();
         (weight > 0 || self.id.propagates_span()).then_some(weight)
     }

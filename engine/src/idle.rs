@@ -64,9 +64,9 @@ pub(crate) struct Idle {
     dormitory: Mutex<Dormitory>,
 }
 
-#[derive(PartialEq)]
 pub(crate) enum Awoke {
     ForWork,
+    AsAsked,
     Expired,
 }
 
@@ -128,6 +128,7 @@ impl Idle {
         &self,
         bed: &Arc<Bed>,
         idle_since: Instant,
+        at_most: Option<Duration>,
         has_work: impl FnOnce() -> bool,
     ) -> Awoke {
         let mut dormitory = self.dormitory.lock();
@@ -141,13 +142,16 @@ impl Idle {
 
         let mut dormitory = self.dormitory.lock();
         while bed.occupied.load(Relaxed) {
-            let deadline = dormitory
-                .keep_alive
-                .map_or(Deadline::NEVER, |idle| Deadline::since(idle_since, idle));
+            let limit = at_most.into_iter().chain(dormitory.keep_alive).min();
+            let deadline = limit.map_or(Deadline::NEVER, |idle| Deadline::since(idle_since, idle));
             if has_work || deadline.has_passed() {
                 let index = dormitory.beds.iter().rposition(|other| Arc::ptr_eq(other, bed));
                 self.vacate(&mut dormitory, index.expect("an occupied bed is listed"));
-                return if has_work { Awoke::ForWork } else { Awoke::Expired };
+                return match (has_work, limit == at_most) {
+                    (true, _) => Awoke::ForWork,
+                    (false, true) => Awoke::AsAsked,
+                    (false, false) => Awoke::Expired,
+                };
             }
             dormitory = bed.alarm.wait(dormitory, deadline);
         }

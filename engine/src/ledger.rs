@@ -97,13 +97,17 @@ impl Ledger {
 
     /// An exact reading. Nothing is accepted from now until the lock is released.
     pub(crate) fn recall(&self, granted: &mut Granted) -> Reading {
-        for permits in &self.permits {
-            // Relaxed: permits appear only under the lock, so a zero cannot be stale.
-            if permits.load(Relaxed) != 0 {
-                granted.0 -= permits.swap(0, Relaxed);
-            }
-        }
+        self.take_back_permits(granted);
         self.upper_bound(granted)
+    }
+
+    /// Returns whether there were any. If not, the upper bound was exact already.
+    pub(crate) fn take_back_permits(&self, granted: &mut Granted) -> bool {
+        // Relaxed: permits appear only under the lock, so a zero cannot be stale.
+        let stocked = self.permits.iter().filter(|permits| permits.load(Relaxed) != 0);
+        let unused: u64 = stocked.map(|permits| permits.swap(0, Relaxed)).sum();
+        granted.0 -= unused;
+        unused > 0
     }
 
     /// A reading that counts the permits that are out as tasks in flight.

@@ -82,9 +82,7 @@ impl Shared {
         self.count_rejection(locked, RejectReason::Saturated, || ());
         match policy {
             Abort | Block => return Err(self.hand_back(entry, RejectReason::Saturated, None)),
-            Discard | DiscardOldest => {
-                discard(self.hand_back(entry, RejectReason::Saturated, None).into_task())
-            }
+            Discard | DiscardOldest => discard(unseen(entry, RejectReason::Saturated)),
             CallerRuns => contain("a task", || entry.into_linked_task().run()),
             Custom => {
                 let handler =
@@ -123,8 +121,7 @@ impl Shared {
     }
 
     fn hand_back(&self, entry: Entry, reason: RejectReason, cause: Option<io::Error>) -> Rejected {
-        let task = entry.detach(reason).expect("nobody else can abort the task").tell_handle();
-        Rejected::new(Arc::clone(&self.name), reason, cause, task)
+        Rejected::new(Arc::clone(&self.name), reason, cause, unseen(entry, reason))
     }
 
     /// Takes out the oldest waiting task of the lowest level that is not above the new task's.
@@ -158,6 +155,13 @@ impl Shared {
     }
 }
 
+/// The task of an entry whose handle has not been given out.
+#[inline]
+fn unseen(entry: Entry, reason: RejectReason) -> Task {
+    entry.detach(reason).expect("nobody else can abort the task").tell_handle()
+}
+
+#[inline]
 fn discard(task: Task) {
     contain("a task's destructor", || drop(task));
 }

@@ -96,7 +96,7 @@ impl PoolHandle {
     ///
     /// The task comes back if the pool is shut down, if it needs a thread and cannot start one, or
     /// if it is full and its policy says so.
-    #[inline]
+    #[inline(always)]
     pub fn execute(&self, work: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
         self.0.execute(work)
     }

@@ -20,25 +20,30 @@ static ONE_CPU: LazyLock<bool> = LazyLock::new(|| num_cpus::get() == 1);
 #[derive(Clone, Copy)]
 pub(crate) struct Spinner {
     hopeful: bool,
+    /// When the last wait ended, if that was a sleep.
+    woke: Option<Instant>,
 }
 
 impl Spinner {
     pub(crate) const fn new() -> Self {
-        Self { hopeful: true }
+        Self { hopeful: true, woke: None }
     }
 
     /// Looks at `ready` with `gap` spins before each look. False if the caller should sleep.
-    /// One that is not the first to look for the same thing lets any other thread go ahead.
+    /// One that is not the first to look for the same thing gives its CPU up sooner.
     pub(crate) fn spin(
-        self,
+        &mut self,
         since: Instant,
         gap: u32,
         is_first: bool,
         mut ready: impl FnMut() -> bool,
     ) -> bool {
-        if cfg!(loom) || !self.hopeful {
+        // After a sleep and a long silence, the other side is asleep too.
+        let is_cold = self.woke.take().is_some_and(|woke| since - woke > HOPELESS);
+        if cfg!(loom) || !self.hopeful || is_cold {
             return false;
         }
+        let yield_after = if is_first { YIELD_AFTER } else { YIELD_AFTER / 6 };
         loop {
             pause(gap);
             if ready() {
@@ -46,14 +51,15 @@ impl Spinner {
             }
             match now() - since {
                 waited if waited > LIMIT => return false,
-                waited if waited > YIELD_AFTER || !is_first || *ONE_CPU => thread::yield_now(),
+                waited if waited > yield_after || *ONE_CPU => thread::yield_now(),
                 _ => {}
             }
         }
     }
 
     pub(crate) fn slept(&mut self, since: Instant) {
-        self.hopeful = now() - since < HOPELESS;
+        let woke = now();
+        *self = Self { hopeful: woke - since < HOPELESS, woke: Some(woke) };
     }
 }
 

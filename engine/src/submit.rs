@@ -21,16 +21,31 @@ impl Shared {
         self: &Arc<Self>,
         work: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected> {
-        if let Some(weight) = self.needs_carrying() {
-            return self.offer_by(
-                Route::PLAIN,
-                Entry::Call(Closure::new(self.carried(weight).wrap(work))),
+        let carrying = self.needs_carrying();
+        if carrying.is_none() && self.take_permit() {
+            // A function, so that the entry is built in its slot and not on the stack.
+            self.enqueue(
+                #[inline(always)]
+                || Entry::Call(Closure::new(work)),
             );
+            Ok(())
+        } else {
+            self.execute_slowly(Closure::new(work), carrying)
         }
-        self.offer(
-            #[inline(always)]
-            || Entry::Call(Closure::new(work)),
-        )
+    }
+
+    /// Not generic, so that the fast path stays small enough to be inlined into its callers.
+    #[cold]
+    fn execute_slowly(
+        self: &Arc<Self>,
+        work: Closure,
+        carrying: Option<u32>,
+    ) -> Result<(), Rejected> {
+        let work = match carrying {
+            Some(weight) => Closure::new(self.carried(weight).wrap(|| work.call())),
+            None => work,
+        };
+        self.offer_by(Route::PLAIN, Entry::Call(work))
     }
 
     #[inline(always)]
@@ -39,7 +54,12 @@ impl Shared {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Output<T>, Rejected> {
         let (cell, output) = self.new_cell(work);
-        self.offer(|| Entry::Cell(cell)).map(|()| output)
+        if self.take_permit() {
+            self.enqueue(|| Entry::Cell(cell));
+        } else {
+            self.admit(Entry::Cell(cell), Route::PLAIN)?;
+        }
+        Ok(output)
     }
 
     #[inline(always)]
@@ -60,17 +80,6 @@ impl Shared {
             cell::submitted(self.id, Call(self.carried(weight).wrap(work)))
         } else {
             cell::submitted(self.id, Call(work))
-        }
-    }
-
-    /// Takes a function so that the fast path builds the entry in its slot, not on the stack.
-    #[inline(always)]
-    fn offer(self: &Arc<Self>, entry: impl FnOnce() -> Entry) -> Result<(), Rejected> {
-        if self.take_permit() {
-            self.enqueue(entry);
-            Ok(())
-        } else {
-            self.admit(entry(), Route::PLAIN)
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::attention::Flags;
 use crate::crew::Activity;
@@ -11,9 +12,13 @@ use crate::queue::Local;
 use crate::raw::block::{Receipts, Stored};
 use crate::raw::cell::{Claim, Intent, Ready};
 use crate::raw::entry::{Entry, Opened};
+use crate::raw::os;
 use crate::shared::{Intake, Locked, Shared};
 use crate::spin::Spinner;
 use crate::sync::{fence_after_rmw, now, thread};
+
+/// How long a worker must have been idle after a large backlog before it gives memory back.
+const TRIM_DELAY: Duration = Duration::from_secs(3);
 
 pub(crate) struct Worker {
     pub(crate) pool: Arc<Shared>,
@@ -112,13 +117,14 @@ impl Worker {
 
     #[inline]
     fn finish(&self) {
+        let pool = &*self.pool;
         self.activity.set_busy(false);
-        if self.pool.flags().any(Flags::SURPLUS | Flags::FORKED) {
+        if pool.flags().any(Flags::SURPLUS | Flags::FORKED) {
             return self.finish_as_surplus();
         }
-        self.pool.ledger.finish();
-        if self.pool.flags().any(Flags::ROOM_WANTED) {
-            self.pool.offer_room();
+        pool.ledger.finish();
+        if pool.flags().any(Flags::ROOM_WANTED) {
+            pool.offer_room();
         }
     }
 
@@ -161,6 +167,7 @@ impl Worker {
         match next {
             Found::Task(entry) => return Some(entry),
             Found::Dismissal => {}
+            Found::Rest => os::return_free_memory(),
             Found::Nothing => self.expire(),
         }
         None
@@ -193,12 +200,15 @@ impl Worker {
                     self.local.borrow_mut().forget_victims();
                     has_work
                 };
-                if queues.idle.sleep(&self.bed, since, last_look) == Awoke::Expired {
-                    return Found::Nothing;
+                let after_a_burst = self.local.borrow_mut().take_burst().then_some(TRIM_DELAY);
+                match queues.idle.sleep(&self.bed, since, after_a_burst, last_look) {
+                    Awoke::ForWork => self.local.borrow_mut().note_burst(after_a_burst.is_some()),
+                    Awoke::AsAsked => return Found::Rest,
+                    Awoke::Expired => return Found::Nothing,
                 }
                 spinner.slept(since);
-                self.spinner.set(spinner);
             }
+            self.spinner.set(spinner);
             if let Some(entry) = self.local.borrow_mut().next(queues) {
                 return Found::Task(entry);
             }
@@ -246,6 +256,8 @@ impl Worker {
 enum Found {
     Task(Stored<Entry>),
     Dismissal,
+    /// The burst is over.
+    Rest,
     /// For a whole keep-alive.
     Nothing,
 }

@@ -23,7 +23,7 @@ pub struct ThreadPoolUtils;
 
 impl ThreadPoolUtils {
     /// [`PoolHandle::execute`] on the global pool.
-    #[inline]
+    #[inline(always)]
     pub fn execute(work: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
         Self::thread_pool().execute(work)
     }

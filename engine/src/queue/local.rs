@@ -14,6 +14,9 @@ use crate::sync::{deque, real_or_modelled};
 /// A crossbeam deque starts with this much room, so it never reallocates. More goes to the injector.
 pub(super) const CAPACITY: usize = real_or_modelled(64, 2);
 
+/// A backlog of more than ten megabytes.
+const BURST: u64 = 200_000;
+
 pub(crate) struct Local {
     deque: deque::Worker<Stored<Entry>>,
     shelf: Shelf<Entry>,
@@ -26,6 +29,7 @@ pub(crate) struct Local {
     pace: Pace,
     /// How many tasks to take from the deque before looking elsewhere.
     turns: usize,
+    has_seen_a_burst: bool,
 }
 
 impl Local {
@@ -40,6 +44,7 @@ impl Local {
             seen_tail: SeenTail::default(),
             pace: Pace::new(),
             turns: 0,
+            has_seen_a_burst: false,
         }
     }
 
@@ -89,6 +94,7 @@ impl Local {
         self.push_stored(queues, stored);
     }
 
+    #[inline]
     fn push_stored(&mut self, queues: &Queues, stored: Stored<Entry>) {
         self.set_stocked(queues, true);
         self.deque.push(stored);
@@ -149,6 +155,7 @@ impl Local {
             return entry;
         }
         let (tail, found) = queues.injector.look();
+        self.note_burst(found > BURST);
         if self.pace.looked(found) {
             self.seen_tail = tail;
         }
@@ -213,6 +220,14 @@ impl Local {
             self.pace.ran_dry();
         }
         has_work
+    }
+
+    pub(crate) fn note_burst(&mut self, is_burst: bool) {
+        self.has_seen_a_burst |= is_burst;
+    }
+
+    pub(crate) fn take_burst(&mut self) -> bool {
+        std::mem::take(&mut self.has_seen_a_burst)
     }
 
     /// A sleeper's copy of the list would keep the deques of departed workers alive.

@@ -1,4 +1,4 @@
-//! Memory for small cells, cut from chunks of 1 KiB that the submitting thread allocates.
+//! Memory for small cells and closures, cut from chunks of 1 KiB that the submitting thread allocates.
 //!
 //! One `malloc` and one `free` cost more than the rest of a submitted task. A chunk is freed with
 //! its last cell, so a handle that is kept holds on to one chunk at most.

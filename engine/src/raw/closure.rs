@@ -1,6 +1,10 @@
 //! A `Box<dyn FnOnce() + Send>` that needs no allocation for a closure of up to five words.
 
+use std::alloc::Layout;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr::NonNull;
+
+use super::arena::{self, Origin};
 
 type Storage = MaybeUninit<[usize; 5]>;
 
@@ -32,7 +36,12 @@ impl Closure {
     /// For a caller that knows, though its types do not show it, that `work` borrows nothing.
     #[inline(always)]
     pub(super) unsafe fn unbounded<F: FnOnce() + Send>(work: F) -> Self {
-        if fits::<F>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
+        if fits::<F>() {
+            Self::inline(work)
+        } else {
+            let large = Large::new(work);
+            Self::inline(move || large.take()())
+        }
     }
 
     #[inline(always)]
@@ -77,5 +86,44 @@ impl Drop for Closure {
     fn drop(&mut self) {
         // SAFETY: the actions match the storage, and this is its last use.
         unsafe { (self.actions.drop)(&mut self.storage) }
+    }
+}
+
+/// A `Box` from the arena, for a closure that does not fit.
+struct Large<F>(NonNull<Padded<F>>, Origin);
+
+/// The arena takes nothing without a size, and cuts only what is aligned like a word.
+#[repr(C)]
+struct Padded<F>(F, MaybeUninit<usize>);
+
+// SAFETY: it owns its closure.
+unsafe impl<F: Send> Send for Large<F> {}
+
+impl<F> Large<F> {
+    #[inline(always)]
+    fn new(work: F) -> Self {
+        // SAFETY: the layout has a size, and begins with room for the closure.
+        unsafe {
+            let (memory, origin) = arena::allocate(Layout::new::<Padded<F>>());
+            memory.cast().write(work);
+            Self(memory.cast(), origin)
+        }
+    }
+
+    #[inline(always)]
+    fn take(self) -> F {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: `ManuallyDrop` makes this the last use of the closure and of its memory.
+        unsafe {
+            let work = this.0.cast().read();
+            arena::free(this.0.cast(), this.1, Layout::new::<Padded<F>>());
+            work
+        }
+    }
+}
+
+impl<F> Drop for Large<F> {
+    fn drop(&mut self) {
+        drop(Self(self.0, self.1).take());
     }
 }

@@ -22,7 +22,7 @@ const LAP: u64 = SLOTS as u64 + 1;
 
 /// How long the loser of a race stays away. The winner keeps the cache line and makes a run of
 /// uncontended updates, which is far quicker than taking turns.
-const BACK_OFF: u32 = 64;
+const BACK_OFF: u32 = 256;
 
 struct End<T> {
     position: AtomicU64,

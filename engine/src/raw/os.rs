@@ -24,3 +24,12 @@ pub(crate) fn write_to_stderr(text: &str) {
     // There is nowhere to report a failure.
     unsafe { libc::write(2, text.as_ptr().cast(), text.len() as _) };
 }
+
+/// glibc keeps freed pages for as long as one live block lies above them, and a queue's newest does.
+pub(crate) fn return_free_memory() {
+    // SAFETY: it has no preconditions.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
