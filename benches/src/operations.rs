@@ -9,7 +9,7 @@ use threadpool_utils::{Admin, Monitoring, PoolHandle, ThreadPoolUtils};
 
 use crate::options::Options;
 use crate::pools::{leak, named};
-use crate::table::{Run, duel, print_duel_head};
+use crate::table::{Scalable, print_duel_head, row, timed};
 use crate::workloads::Workload;
 
 const SCRAPE_INTERVAL: Duration = Duration::from_millis(100);
@@ -19,7 +19,7 @@ pub fn compare(options: &Options) {
     let register = |name| {
         &*Box::leak(Box::new(ThreadPoolUtils::register(named(name, options.threads)).unwrap()))
     };
-    let (plain, registered, timed) =
+    let (plain, registered, sampled) =
         (leak::<PoolHandle>(options.threads), register("registered"), register("timed"));
     ThreadPoolUtils::manager().monitor("timed", Monitoring::new().timing()).unwrap();
     let address = Admin::new().serve("127.0.0.1:0").unwrap().address();
@@ -31,21 +31,8 @@ pub fn compare(options: &Options) {
     };
 
     print_duel_head();
-    let row = |label: &str,
-               tasks: usize,
-               ours: &dyn Fn(usize) -> Duration,
-               rival: &str,
-               theirs: &dyn Fn(usize) -> Duration| {
-        let tasks = options.scaled(tasks);
-        if options.wants(label) {
-            duel(
-                options,
-                label,
-                tasks,
-                Box::new(|| ours(tasks)),
-                Some((rival, Box::new(|| theirs(tasks)) as Run)),
-            );
-        }
+    let row = |label, tasks, ours: Scalable, rival, theirs: Scalable| {
+        row(options, label, tasks, ours, Some((rival, theirs)))
     };
     let executing =
         |pool: &'static PoolHandle| move |tasks| Workload::Producers(1).run(pool, tasks);
@@ -55,14 +42,14 @@ pub fn compare(options: &Options) {
     row(
         "histograms on, execute",
         2_000_000,
-        &executing(timed),
+        &executing(sampled),
         "histograms off",
         &executing(registered),
     );
     row(
         "histograms on, submit",
         200_000,
-        &submitting(timed),
+        &submitting(sampled),
         "histograms off",
         &submitting(registered),
     );
@@ -75,13 +62,12 @@ pub fn compare(options: &Options) {
                     fetch("/metrics");
                 }
             });
-            (executing(timed)(tasks), drop(running)).0
+            (executing(sampled)(tasks), drop(running)).0
         })
     };
-    row("scraped ten times a second", 20_000_000, &scraped, "not scraped", &executing(timed));
+    row("scraped ten times a second", 20_000_000, &scraped, "not scraped", &executing(sampled));
 
-    let requesting =
-        |path| move |requests| crate::table::timed(|| (0..requests).for_each(|_| fetch(path)));
+    let requesting = |path| move |requests| timed(|| (0..requests).for_each(|_| fetch(path)));
     row(
         "GET /metrics, per request",
         500,

@@ -68,3 +68,21 @@ pub fn timed(work: impl FnOnce()) -> Duration {
     work();
     began.elapsed()
 }
+
+/// One way through a workload of any number of tasks.
+pub type Scalable<'a> = &'a dyn Fn(usize) -> Duration;
+
+/// A [`duel`] on the scaled number of tasks, if its row was asked for.
+pub fn row(
+    options: &Options,
+    label: &str,
+    tasks: usize,
+    ours: Scalable<'_>,
+    rival: Option<(&str, Scalable<'_>)>,
+) {
+    let tasks = options.scaled(tasks);
+    if options.wants(label) {
+        let rival = rival.map(|(name, theirs)| (name, Box::new(move || theirs(tasks)) as Run));
+        duel(options, label, tasks, Box::new(|| ours(tasks)), rival);
+    }
+}

@@ -12,7 +12,7 @@ use crate::jvm::Jvm;
 use crate::latch::Latch;
 use crate::options::Options;
 use crate::pools::{Pool, leak, sized};
-use crate::table::{Run, duel, print_duel_head, timed};
+use crate::table::{Scalable, print_duel_head, row, timed};
 use crate::workloads::{Workload, counted, counting, yielding};
 
 /// Prints the table.
@@ -20,20 +20,8 @@ pub fn compare(options: &Options) {
     print_duel_head();
     let (ours, peer) =
         (leak::<PoolHandle>(options.threads), leak::<rusty_pool::ThreadPool>(options.threads));
-    let against_peer = |label: &str,
-                        tasks,
-                        ours: &dyn Fn(usize) -> Duration,
-                        theirs: &dyn Fn(usize) -> Duration| {
-        let tasks = options.scaled(tasks);
-        if options.wants(label) {
-            duel(
-                options,
-                label,
-                tasks,
-                Box::new(|| ours(tasks)),
-                options.peers.then(|| ("rusty_pool", Box::new(|| theirs(tasks)) as Run)),
-            );
-        }
+    let against_peer = |label: &str, tasks, ours: Scalable, theirs: Scalable| {
+        row(options, label, tasks, ours, options.peers.then_some(("rusty_pool", theirs)));
     };
     macro_rules! closures {
         ($($bytes:literal),+) => {$(
@@ -46,22 +34,18 @@ pub fn compare(options: &Options) {
     let jvm = |threads| {
         options.peers.then(|| Jvm::start("ThreadPoolExecutor", threads).map(RefCell::new)).flatten()
     };
-    let against_jdk = |label: &str,
-                       tasks,
-                       ours: &dyn Fn(usize) -> Duration,
-                       jvm: &Option<RefCell<Jvm>>,
-                       (command, size)| {
-        let tasks = options.scaled(tasks);
-        if options.wants(label) {
-            let theirs = jvm.as_ref().map(|jvm| {
-                (
-                    "ThreadPoolExecutor",
-                    Box::new(move || jvm.borrow_mut().run(command, tasks, size)) as Run,
-                )
-            });
-            duel(options, label, tasks, Box::new(|| ours(tasks)), theirs);
-        }
-    };
+    let against_jdk =
+        |label: &str, tasks, ours: Scalable, jvm: &Option<RefCell<Jvm>>, (command, size)| {
+            let theirs =
+                jvm.as_ref().map(|jvm| move |tasks| jvm.borrow_mut().run(command, tasks, size));
+            row(
+                options,
+                label,
+                tasks,
+                ours,
+                theirs.as_ref().map(|theirs| ("ThreadPoolExecutor", theirs as Scalable)),
+            );
+        };
     let usual = jvm(options.threads);
     let plain = |label: &str, tasks, workload: Workload, pool: &'static PoolHandle, jvm| {
         against_jdk(label, tasks, &|tasks| workload.run(pool, tasks), jvm, workload.jvm_command());
@@ -100,13 +84,7 @@ pub fn compare(options: &Options) {
         ("adjusted", 0),
     );
     for threads in [1, 16, 256] {
-        let (pool, jvm) = (
-            leak::<PoolHandle>(threads),
-            options
-                .wants(&format!("{threads} threads: 1 producer, tree, round trip"))
-                .then(|| jvm(threads))
-                .flatten(),
-        );
+        let (pool, jvm) = (leak::<PoolHandle>(threads), jvm(threads));
         for (workload, label, tasks) in [Workload::ALL[0], Workload::ALL[3], Workload::ALL[4]] {
             against_jdk(
                 &format!("{threads} threads: {label}"),

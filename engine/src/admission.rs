@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use crate::context::current_worker;
+use crate::control::{Intake, Locked};
 use crate::error::RejectReason;
 use crate::lanes::Turn;
 use crate::ledger::assign_shard;
 use crate::raw::entry::Entry;
 use crate::settings::{Growth, RejectionPolicy, Settings};
-use crate::shared::{Intake, Locked, Shared};
+use crate::shared::Shared;
 use crate::status::PoolState;
 use crate::sync::Deadline;
 use crate::wait::{Signal, Ticket};

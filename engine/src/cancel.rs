@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::block;
 use crate::context::{current_worker, with_pool};
 use crate::error::TaskError;
 use crate::raw::cell::{CellRef, Claim, Intent, Ties, is_aborting, while_aborting};
@@ -18,7 +19,7 @@ pub(crate) fn cancel(cell: &CellRef) -> bool {
     // The thread that won may still be dropping the closure. It may also be this thread, or be
     // waiting for this one.
     if cell.is_aborted() && !is_aborting() {
-        crate::block::until_done(cell, Deadline::NEVER);
+        block::until_done(cell, Deadline::NEVER);
     }
     cell.is_aborted()
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::control::Intake;
 use crate::raw::os;
-use crate::shared::{Intake, Shared};
+use crate::shared::Shared;
 use crate::sync::{Deadline, now};
 
 /// How often the backlog is read within one timeout. The end of the work is signalled, not polled.

@@ -9,10 +9,11 @@ use once_cell::sync::Lazy;
 
 use crate::attention::Flags;
 use crate::context::{current_worker, leave_worker};
+use crate::control::Intake;
 use crate::drain::{Drain, finish_together};
 use crate::fork::Generation;
 use crate::raw::os;
-use crate::shared::{Intake, POOLS, Shared};
+use crate::shared::{POOLS, Shared};
 use crate::sync::Mutex;
 
 #[derive(Default)]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
+use crate::block;
 use crate::context::current_worker;
 use crate::raw::cell::{CellRef, Intent};
 use crate::shared::Shared;
@@ -39,7 +40,7 @@ pub(crate) fn until_done(cell: &CellRef) {
     } else {
         // It may have got its place just now.
         run_if_queued(cell);
-        crate::block::until_done(cell, Deadline::NEVER);
+        block::until_done(cell, Deadline::NEVER);
     }
 }
 

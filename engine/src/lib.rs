@@ -28,6 +28,8 @@ mod compose;
 #[forbid(unsafe_code)]
 mod context;
 #[forbid(unsafe_code)]
+mod control;
+#[forbid(unsafe_code)]
 mod crew;
 #[forbid(unsafe_code)]
 mod crowding;

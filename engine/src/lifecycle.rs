@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::control::Intake;
 use crate::error::{ConfigError, RejectReason};
 use crate::raw::entry::Entry;
 use crate::settings::Adjustment;
-use crate::shared::{Intake, Shared};
+use crate::shared::Shared;
 use crate::status::PoolState;
 use crate::sync::{Deadline, thread};
 use crate::task::{Detached, Task};

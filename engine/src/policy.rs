@@ -4,11 +4,12 @@ use std::io;
 use std::sync::Arc;
 
 use crate::admission::{Obstacle, Route};
+use crate::control::Locked;
 use crate::error::RejectReason;
 use crate::raw::cell::CellRef;
 use crate::raw::entry::Entry;
 use crate::settings::RejectionPolicy;
-use crate::shared::{Locked, Shared};
+use crate::shared::Shared;
 use crate::task::{Detached, Rejected, Task};
 use crate::unwind::contain;
 

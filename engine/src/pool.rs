@@ -5,11 +5,12 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::control::Intake;
 use crate::drain::{Drain, finish_together};
 use crate::error::ConfigError;
 use crate::handle::TaskHandle;
 use crate::settings::Adjustment;
-use crate::shared::{Intake, Shared};
+use crate::shared::Shared;
 use crate::status::{PoolStatus, RunningTask};
 use crate::sync::Deadline;
 use crate::task::{Rejected, Task};

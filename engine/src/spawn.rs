@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use crate::admission::Route;
 use crate::context::become_worker;
+use crate::control::{Intake, Locked};
 use crate::crew::Activity;
 use crate::ledger::assign_shard;
 use crate::raw::entry::Entry;
 use crate::settings::Growth;
-use crate::shared::{Intake, Locked, Shared};
+use crate::shared::Shared;
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::worker::Worker;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::attention::Flags;
+use crate::control::{Intake, Locked};
 use crate::crew::Activity;
 use crate::crowding::Crowding;
 use crate::idle::{Awoke, Bed};
@@ -13,7 +14,7 @@ use crate::raw::block::{Receipts, Stored};
 use crate::raw::cell::{Claim, Intent, Ready};
 use crate::raw::entry::{Entry, Opened};
 use crate::raw::os;
-use crate::shared::{Intake, Locked, Shared};
+use crate::shared::Shared;
 use crate::spin::Spinner;
 use crate::sync::{fence_after_rmw, now, thread};
 

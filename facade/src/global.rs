@@ -2,7 +2,8 @@
 
 use threadpool_engine::{PoolHandle, Rejected, TaskHandle, ThreadPoolBuilder};
 
-use crate::manager::{MANAGER, Manager, ManagerError};
+use crate::error::ManagerError;
+use crate::manager::{MANAGER, Manager};
 
 /// The global pool, built on first use.
 ///

@@ -22,6 +22,7 @@
 mod batch;
 #[cfg(feature = "config")]
 mod config;
+mod error;
 mod global;
 #[cfg(feature = "http")]
 mod http;
@@ -38,14 +39,15 @@ mod rejection_log;
 pub use batch::{Batch, BatchError, BatchProgress, FailedPage, Page, Report};
 #[cfg(feature = "config")]
 pub use config::FileError;
+pub use error::ManagerError;
 pub use global::ThreadPoolUtils;
 #[cfg(feature = "http")]
 pub use http::{Admin, AdminServer};
 pub use jobs::{JobId, JobState, Jobs, Progress};
-pub use manager::{Manager, ManagerError};
+pub use manager::Manager;
 pub use monitor::{Alarm, AlarmKind, Autoscale, Histogram, Monitoring, Timings};
 pub use threadpool_engine::*;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Readme;

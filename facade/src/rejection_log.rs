@@ -1,10 +1,12 @@
 //! Warns of rejections: the first at once, and then one line a second for as long as they go on.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use threadpool_engine::{PoolStatus, RejectReason, ThreadPoolBuilder};
+
+use crate::managed::lock;
 
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
 
@@ -57,12 +59,8 @@ impl State {
 struct Log(Mutex<State>);
 
 impl Log {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn record(self: &Arc<Self>, reason: RejectReason, status: &PoolStatus) {
-        let mut state = self.state();
+        let mut state = lock(&self.0);
         state
             .held_back
             .get_or_insert_with(|| Line { reason, status: status.clone(), count: 0 })
@@ -92,7 +90,7 @@ impl Log {
         let subscriber = tracing::dispatcher::get_default(Clone::clone);
         thread::Builder::new().name("pool-reject-log".into()).spawn(move || {
             thread::sleep(delay);
-            let mut state = self.state();
+            let mut state = lock(&self.0);
             state.flush_pending = false;
             let line = state.take_line();
             drop(state);

@@ -1,5 +1,5 @@
 //! All of the engine's `unsafe` code. Each file offers a safe interface; every other module
-//! forbids `unsafe`.
+//! forbids `unsafe`. All lie below the rest of the engine but `scope`, which has to wait for a pool.
 
 mod arena;
 pub(crate) mod block;

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use threadpool_engine::PoolStatus;
 
 use super::parameters::{NAME, NAME_AND_SETTINGS, Parameters};
-use crate::manager::{MANAGER, ManagerError};
+use crate::error::ManagerError;
+use crate::manager::MANAGER;
 use crate::names::policy_name;
 
 pub(super) struct Failure(pub(super) StatusCode, pub(super) String);

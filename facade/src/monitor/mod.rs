@@ -17,8 +17,9 @@ pub use alarms::{Alarm, AlarmKind, Monitoring};
 pub use autoscale::Autoscale;
 pub use histogram::{Histogram, Timings};
 
+use crate::error::ManagerError;
 use crate::managed::{Managed, lock};
-use crate::manager::{MANAGER, Manager, ManagerError};
+use crate::manager::{MANAGER, Manager};
 use alarms::Alarms;
 use autoscale::Autoscaler;
 

@@ -16,7 +16,7 @@ mod sqlite;
 mod suite;
 
 mod prelude {
-    pub use std::sync::{Arc, Barrier};
+    pub use std::sync::Barrier;
     pub use std::thread;
     pub use std::time::Duration;
 

@@ -1,5 +1,6 @@
 //! What a batch does on any ledger.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use threadpool_utils::ledger::Ledger;
@@ -27,7 +28,7 @@ macro_rules! run_the_suite {
         fn $case() {
             let _watchdog = watchdog();
             let (ledger, _home) = $open;
-            $crate::suite::$case(&(Arc::new(ledger) as $crate::suite::AnyLedger));
+            $crate::suite::$case(&(std::sync::Arc::new(ledger) as $crate::suite::AnyLedger));
         }
     };
 }

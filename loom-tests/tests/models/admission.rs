@@ -2,30 +2,28 @@
 
 use crate::prelude::*;
 
+fn race_a_submit_with_dropping(pool: ThreadPool) {
+    let ran = Counter::default();
+    let (inner, task) = (pool.handle(), ran.task());
+    let submitter = thread::spawn(move || inner.execute(task).is_ok());
+    drop(pool);
+    let ran_by_termination = ran.get();
+    assert_eq!(ran_by_termination, usize::from(submitter.join().unwrap()));
+}
+
 #[test]
 fn submit_against_shutdown() {
     model(2, || {
-        let (pool, ran) = (started(sized(1, 1, 4)), Counter::default());
+        let pool = started(sized(1, 1, 4));
         // This leaves permits out, so that the race is with the fast path.
         unexplored(|| pool.submit(|| ()).unwrap().get().unwrap());
-        let (inner, task) = (pool.handle(), ran.task());
-        let submitter = thread::spawn(move || inner.execute(task).is_ok());
-        drop(pool);
-        let ran_by_termination = ran.get();
-        assert_eq!(ran_by_termination, usize::from(submitter.join().unwrap()));
+        race_a_submit_with_dropping(pool);
     });
 }
 
 #[test]
 fn the_first_submit_against_shutdown() {
-    model(3, || {
-        let (pool, ran) = (sized(1, 1, 4).build().unwrap(), Counter::default());
-        let (inner, task) = (pool.handle(), ran.task());
-        let submitter = thread::spawn(move || inner.execute(task).is_ok());
-        drop(pool);
-        let ran_by_termination = ran.get();
-        assert_eq!(ran_by_termination, usize::from(submitter.join().unwrap()));
-    });
+    model(3, || race_a_submit_with_dropping(sized(1, 1, 4).build().unwrap()));
 }
 
 #[test]

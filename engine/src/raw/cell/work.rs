@@ -102,27 +102,35 @@ pub(super) struct Table {
     pub(super) schedule: fn(CellRef),
 }
 
-// SAFETY, for every block in here: the conditions that `Table` states. They make the cast right,
-// the access exclusive, and the field of the union that is used the one that holds a value.
-#[allow(clippy::undocumented_unsafe_blocks)]
 impl<W: Work> Cell<W> {
     pub(super) const TABLE: &'static Table = &Table {
+        // SAFETY: the work is there.
         run: |cell| unsafe { Self::run(cell) },
+        // SAFETY: the work is there, and does not borrow.
         detach: |cell| unsafe {
             let work = Self::take_work(cell);
             Closure::unbounded(move || drop(work.run()))
         },
+        // SAFETY: the work is there.
         drop_work: |cell| unsafe { Self::drop_work(cell) },
+        // SAFETY: the work is there.
         link: |cell, this| unsafe { (*Self::work(cell)).link(this) },
+        // SAFETY: the work is there.
         input_done: |cell, this, failed| unsafe { (*Self::work(cell)).input_done(this, failed) },
+        // SAFETY: the work is there.
         inputs: |cell, inputs| unsafe { (*Self::work(cell)).inputs(inputs) },
+        // SAFETY: the work is there.
         turn: |cell| unsafe { (*Self::work(cell)).turn() },
+        // SAFETY: the cell is alive.
         outcome: |cell| unsafe { Self::outcome(cell).cast() },
+        // SAFETY: the outcome is `None`, so there is nothing to drop.
         set_error: |cell, error| unsafe { Self::outcome(cell).write(error.take().map(Err)) },
+        // SAFETY: the work is gone, so the stage holds an outcome.
         drop_outcome: |cell| match unsafe { &mut *Self::outcome(cell) } {
             None => {}
             outcome => drop_unseen(outcome),
         },
+        // SAFETY: this is the last reference, and an unclaimed cell still has its work.
         destroy: |cell, state| unsafe {
             if state & CLAIMED == 0 {
                 Self::drop_work(cell);
@@ -141,21 +149,25 @@ impl<W: Work> Cell<W> {
 
     #[inline(always)]
     unsafe fn stage(cell: Erased) -> *mut Stage<W> {
+        // SAFETY: the cell is alive, and of this type.
         unsafe { (*cell.cast::<Self>().as_ptr()).stage.with_mut(|stage| stage) }
     }
 
     #[inline(always)]
     unsafe fn work(cell: Erased) -> *mut W {
+        // SAFETY: as in `stage`; nothing is read.
         unsafe { (&raw mut (*Self::stage(cell)).work).cast() }
     }
 
     #[inline(always)]
     unsafe fn outcome(cell: Erased) -> *mut Outcome<W::Value> {
+        // SAFETY: as in `stage`; nothing is read.
         unsafe { (&raw mut (*Self::stage(cell)).outcome).cast() }
     }
 
     #[inline(always)]
     unsafe fn take_work(cell: Erased) -> W {
+        // SAFETY: the caller owns the work, and what is read is overwritten.
         unsafe {
             let work = Self::work(cell).read();
             Self::outcome(cell).write(None);
@@ -164,17 +176,28 @@ impl<W: Work> Cell<W> {
     }
 
     unsafe fn drop_work(cell: Erased) {
+        // SAFETY: the caller owns the work, and it is overwritten next.
         contain("a task's destructor", || unsafe { Self::work(cell).drop_in_place() });
+        // SAFETY: the work has been dropped, even if that panicked.
         unsafe { Self::outcome(cell).write(None) };
     }
 
     #[inline(always)]
     unsafe fn run(cell: Erased) -> Result<bool, Panic> {
+        // SAFETY: the caller owns the work.
         let work = unsafe { Self::take_work(cell) };
         // Writing from inside keeps the value out of the memory that `catch` passes it through.
         catch(|| match work.run() {
-            Ok(value) => (unsafe { Self::outcome(cell).write(Some(Ok(value))) }, false).1,
-            Err(error) => (unsafe { Self::outcome(cell).write(Some(Err(error))) }, true).1,
+            Ok(value) => {
+                // SAFETY: the outcome is `None`, so there is nothing to drop.
+                unsafe { Self::outcome(cell).write(Some(Ok(value))) };
+                false
+            }
+            Err(error) => {
+                // SAFETY: as above.
+                unsafe { Self::outcome(cell).write(Some(Err(error))) };
+                true
+            }
         })
     }
 }
