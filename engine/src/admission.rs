@@ -8,7 +8,7 @@ use std::task::Waker;
 use crate::context::current_worker;
 use crate::control::{Intake, Locked};
 use crate::error::RejectReason;
-use crate::lanes::Turn;
+use crate::lanes::{Turn, is_inside_a_lane_of};
 use crate::ledger::assign_shard;
 use crate::raw::entry::Entry;
 use crate::settings::{Growth, RejectionPolicy, Settings};
@@ -216,7 +216,8 @@ impl Shared {
     }
 
     /// As [`try_accept`](Self::try_accept), but waits for room while `may_wait`. A worker never
-    /// waits for room in its own pool, because it might wait for itself.
+    /// waits for room in its own pool, because it might wait for itself. Nor does a lane's task
+    /// that runs on its submitter: the room may all be taken by the tasks parked behind it.
     pub(crate) fn accept_waiting<'a>(
         self: &'a Arc<Self>,
         task: &mut Option<Entry>,
@@ -229,7 +230,9 @@ impl Shared {
         loop {
             match self.try_accept(self.lock(), task, route) {
                 Err(Obstacle::Saturated(mut locked))
-                    if may_wait(&locked) && !self.owns_current_thread() =>
+                    if may_wait(&locked)
+                        && !self.owns_current_thread()
+                        && !is_inside_a_lane_of(self.id) =>
                 {
                     let (signal, waker) = Signal::with_waker();
                     if locked.wait_for_room(route, waker).is_ok() {

@@ -131,6 +131,13 @@ impl Panic {
     }
 }
 
+impl From<Box<dyn Any + Send>> for Panic {
+    /// From what [`std::panic::catch_unwind`] caught.
+    fn from(payload: Box<dyn Any + Send>) -> Self {
+        Self::new(payload)
+    }
+}
+
 impl fmt::Debug for Panic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Panic").field(&self.message()).finish()

@@ -23,7 +23,6 @@ impl Shared {
     #[cold]
     pub(crate) fn admit(self: &Arc<Self>, entry: Entry, route: Route<'_>) -> Result<(), Rejected> {
         let may_wait = |locked: &Locked<'_>| match locked.settings.rejection {
-            _ if matches!(route, Route::Lane(turn) if turn.is_behind_this_thread()) => false,
             RejectionPolicy::CallerRuns => must_queue(locked, route),
             policy => policy == RejectionPolicy::Block,
         };

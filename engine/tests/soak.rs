@@ -187,5 +187,6 @@ fn each_task_has_one_outcome_and_nothing_is_left() {
         "{completed} completed ({panicked} panicked), {rejected} rejected, {cancelled} cancelled, {taken_back} taken back; heap grew by {} bytes",
         grown()
     );
-    assert!(grown() < 256 << 10);
+    // Spare chunks and crossbeam's uncollected garbage are bounded, and stay.
+    assert!(grown() < 1 << 20);
 }

@@ -24,7 +24,7 @@ impl PoolHandle {
     ///
     /// A task never overtakes its lane. So where `CallerRuns` would make it, the submitter waits for
     /// room instead. It gets [`Rejected`] where a rejection handler would, and where it may not
-    /// wait because it is a worker of the pool or a task of that lane.
+    /// wait because it is a worker of the pool or inside one of its lanes.
     ///
     /// ```
     /// # use std::sync::mpsc;

@@ -165,3 +165,17 @@ fn a_rejection_handler_cannot_overtake_a_lane() {
     assert!(pool.ordered_by("busy").execute(|| ()).is_err());
     assert_eq!(pool.ordered_by("idle").submit(thread_name).unwrap().get().unwrap(), thread_name());
 }
+
+#[test]
+fn a_task_on_its_caller_does_not_wait_for_room_that_its_lane_holds() {
+    let _watchdog = watchdog();
+    let pool = sized(1, 1, 1).rejection(RejectionPolicy::CallerRuns).build().unwrap();
+    let (_gate, inner, filler) =
+        (hold_lane(&pool, "other"), pool.handle(), pool.submit(|| ()).unwrap());
+    let task = move || {
+        filler.cancel();
+        inner.ordered_by("own").execute(|| ()).unwrap();
+        inner.ordered_by("other").execute(|| ()).is_err()
+    };
+    assert!(pool.ordered_by("own").submit(task).unwrap().get().unwrap());
+}

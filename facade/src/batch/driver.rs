@@ -1,13 +1,13 @@
 //! Keeps a window of pages in flight, between the ledger and the pool.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Wake, Waker};
-use std::thread;
+use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use threadpool_engine::{CancelToken, PoolHandle};
+use threadpool_engine::{CancelToken, Canceller, PoolHandle, RejectReason};
 
 use super::flight::{Conditions, Flight, Work};
 use super::{Batch, BatchError, BatchProgress, Page};
@@ -27,37 +27,55 @@ pub(super) fn drive(
     shift: &dyn Shift,
     work: Work,
 ) -> Result<Ending, BatchError> {
-    let held = &Mutex::default();
+    let (held, running_here, token) =
+        (&Mutex::default(), &Mutex::default(), CancelToken::current());
+    let is_cancelled = &|| token.is_cancelled() || (batch.is_cancelled)();
     thread::scope(|scope| {
-        let (_driving, ended) = mpsc::channel::<()>();
-        // On a thread of its own, because this one may be inside a page for longer than a lease.
-        if let Some(lease) = shift.lease() {
-            let renew = move || {
-                while ended.recv_timeout(lease / 3) == Err(RecvTimeoutError::Timeout) {
-                    let pages: Vec<_> = BTreeSet::iter(&lock(held)).copied().collect();
-                    // What makes this fail makes the next step fail too.
-                    drop(shift.renew(&pages));
-                }
-            };
-            thread::Builder::new()
-                .name("batch-lease".into())
-                .spawn_scoped(scope, renew)
-                .map_err(BatchError::ledger)?;
-        }
+        // These have threads of their own, because this one may be inside a page for long.
+        let renew = || {
+            let pages: Vec<_> = BTreeSet::iter(&lock(held)).copied().collect();
+            // What makes this fail makes the next step fail too.
+            drop(shift.renew(&pages));
+        };
+        let _renewing = shift.lease().map(|lease| repeat(scope, lease / 3, renew)).transpose()?;
+        let pass_on = || {
+            _ = Option::as_ref(&lock(running_here))
+                .filter(|_| is_cancelled())
+                .map(Canceller::cancel)
+        };
+        let _passing_on =
+            pool.is_current_thread_a_worker().then(|| repeat(scope, TICK, pass_on)).transpose()?;
         Driver {
             batch,
             plan,
             shift,
             work,
             held,
+            running_here,
             flights: Vec::new(),
             progress: None,
             ran: 0,
             is_over: false,
             asked: None,
         }
-        .run(pool)
+        .run(pool, is_cancelled)
     })
+}
+
+/// Calls `chore` on another thread at each interval, until the result is dropped.
+fn repeat<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    interval: Duration,
+    chore: impl Fn() + Send + 'scope,
+) -> Result<Sender<()>, BatchError> {
+    let (running, ended) = mpsc::channel();
+    let run = move || {
+        while ended.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+            chore();
+        }
+    };
+    let spawned = thread::Builder::new().name("batch-keeper".into()).spawn_scoped(scope, run);
+    spawned.map(|_| running).map_err(|_| BatchError::Pool(RejectReason::SpawnFailed))
 }
 
 struct Nudge(SyncSender<()>);
@@ -76,6 +94,8 @@ struct Driver<'a> {
     work: Work,
     /// The pages that are taken and not yet recorded.
     held: &'a Mutex<BTreeSet<u64>>,
+    /// The last page that this thread ran itself.
+    running_here: &'a Mutex<Option<Canceller>>,
     flights: Vec<Flight<'a>>,
     progress: Option<BatchProgress>,
     ran: u64,
@@ -84,9 +104,13 @@ struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    fn run(mut self, pool: &'a PoolHandle) -> Result<Ending, BatchError> {
+    fn run(
+        mut self,
+        pool: &'a PoolHandle,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Ending, BatchError> {
         let (nudge, nudged) = mpsc::sync_channel(1);
-        let (waker, token) = (Waker::from(Arc::new(Nudge(nudge))), CancelToken::current());
+        let waker = Waker::from(Arc::new(Nudge(nudge)));
         let mut conditions = Conditions {
             batch: self.batch,
             pool,
@@ -97,10 +121,8 @@ impl<'a> Driver<'a> {
         };
         let mut ledger = Ok(());
         loop {
-            conditions.is_stopping |= ledger.is_err()
-                || conditions.refusal.is_some()
-                || token.is_cancelled()
-                || (self.batch.is_cancelled)();
+            conditions.is_stopping |=
+                ledger.is_err() || conditions.refusal.is_some() || is_cancelled();
             conditions.is_full = false;
             let mut outcomes = Vec::new();
             self.flights.retain_mut(|flight| {
@@ -162,6 +184,6 @@ impl<'a> Driver<'a> {
         pool.is_current_thread_a_worker()
             && !self.flights.iter().any(Flight::is_running)
             && all_busy()
-            && self.flights.iter_mut().any(|flight| flight.run_here(pool))
+            && self.flights.iter_mut().any(|flight| flight.run_here(self.running_here))
     }
 }

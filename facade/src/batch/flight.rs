@@ -1,29 +1,36 @@
 //! Takes one page to its outcome: into the pool, and through its retries.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use threadpool_engine::{PoolHandle, RejectReason, Rejected, TaskError, TaskHandle};
+use threadpool_engine::{
+    CancelToken, Canceller, PoolHandle, RejectReason, Rejected, TaskError, TaskHandle,
+};
 
 use super::{Batch, Page};
 use crate::ledger::Outcome;
+use crate::managed::lock;
 
 const LONGEST_ERROR: usize = 1_000;
 
 pub(super) type Work = Arc<dyn Fn(&Page) -> Result<(), String> + Send + Sync>;
-type Attempt = TaskHandle<Result<(), String>>;
+/// `None` if it gave an error after it was asked to stop.
+type Verdict = Option<Result<(), String>>;
+type Attempt = TaskHandle<Verdict>;
 
 enum State<'a> {
     /// It is to be submitted once this much time has passed since then.
     Pausing(Instant, Duration),
     AwaitingRoom(Pin<Box<dyn Future<Output = Result<Attempt, Rejected>> + 'a>>),
-    Submitted(Attempt),
+    /// With whether it has been polled, and so will send a nudge.
+    Submitted(Attempt, bool),
     /// The driver ran it, or waited for it.
-    Ended(Result<Result<(), String>, TaskError>),
+    Ended(Result<Verdict, TaskError>),
 }
 
 pub(super) struct Flight<'a> {
@@ -58,7 +65,7 @@ impl<'a> Flight<'a> {
     }
 
     pub(super) fn is_running(&self) -> bool {
-        matches!(self.state, State::Submitted(_)) && self.started.load(Relaxed)
+        matches!(self.state, State::Submitted(..)) && self.started.load(Relaxed)
     }
 
     /// How long it will go on pausing.
@@ -83,12 +90,14 @@ impl<'a> Flight<'a> {
                         (self.page.clone(), self.work.clone(), self.started.clone());
                     State::AwaitingRoom(Box::pin(conditions.pool.submit_async(move || {
                         started.store(true, Relaxed);
-                        work(&page)
+                        attempt(&work, &page)
                     })))
                 }
                 State::AwaitingRoom(submit) => {
                     match submit.as_mut().poll(&mut conditions.context) {
-                        Poll::Ready(Ok(attempt)) => State::Submitted(attempt.cancel_on_drop()),
+                        Poll::Ready(Ok(attempt)) => {
+                            State::Submitted(attempt.cancel_on_drop(), false)
+                        }
                         Poll::Ready(Err(rejected)) => State::Ended(Err(rejected.into())),
                         Poll::Pending => {
                             conditions.is_full = true;
@@ -96,9 +105,11 @@ impl<'a> Flight<'a> {
                         }
                     }
                 }
-                State::Submitted(attempt) => {
+                State::Submitted(attempt, is_polled) => {
                     if conditions.is_stopping {
                         attempt.cancel();
+                    } else if std::mem::replace(is_polled, true) && !attempt.is_done() {
+                        return None;
                     }
                     let Poll::Ready(ending) = Pin::new(attempt).poll(&mut conditions.context)
                     else {
@@ -108,8 +119,7 @@ impl<'a> Flight<'a> {
                 }
                 State::Ended(ending) => {
                     let error = match ending {
-                        Ok(Ok(())) => return Some(Outcome::Done),
-                        // Its error may be no more than the answer to its token.
+                        Ok(Some(Ok(()))) => return Some(Outcome::Done),
                         _ if conditions.is_stopping => return Some(Outcome::Released),
                         // Another submitter evicted it, which is not the page's fault.
                         Err(TaskError::Rejected(RejectReason::Saturated)) => None,
@@ -117,7 +127,11 @@ impl<'a> Flight<'a> {
                             conditions.refusal = Some(*reason);
                             return Some(Outcome::Released);
                         }
-                        Ok(Err(error)) => Some(std::mem::take(error)),
+                        Ok(None) => {
+                            conditions.refusal = Some(RejectReason::ShutDown);
+                            return Some(Outcome::Released);
+                        }
+                        Ok(Some(Err(error))) => Some(std::mem::take(error)),
                         Err(panic) => Some(panic.to_string()),
                     };
                     let pause = match error {
@@ -142,16 +156,17 @@ impl<'a> Flight<'a> {
     }
 
     /// Runs it on this thread, which is a worker of its pool. False if it is not ready to run.
-    pub(super) fn run_here(&mut self, pool: &PoolHandle) -> bool {
-        let ending = match std::mem::replace(&mut self.state, State::Ended(Ok(Ok(())))) {
-            State::Submitted(attempt) => attempt.get(),
+    pub(super) fn run_here(&mut self, running_here: &Mutex<Option<Canceller>>) -> bool {
+        let ending = match std::mem::replace(&mut self.state, State::Ended(Ok(None))) {
+            State::Submitted(attempt, _) => {
+                *lock(running_here) = Some(attempt.canceller());
+                attempt.get()
+            }
+            // With no place in the pool it is no task, and shares the token of this thread's.
             State::AwaitingRoom(submit) => {
                 drop(submit);
-                // A map runs its task on a worker that finds its own pool full.
-                let work = self.work.clone();
-                pool.map_bounded([self.page.clone()], 1, move |page| work(&page))
-                    .next()
-                    .expect("there is one item")
+                let ending = catch_unwind(AssertUnwindSafe(|| attempt(&self.work, &self.page)));
+                ending.map_err(|payload| TaskError::Panicked(payload.into()))
             }
             other => {
                 self.state = other;
@@ -161,4 +176,8 @@ impl<'a> Flight<'a> {
         self.state = State::Ended(ending);
         true
     }
+}
+
+fn attempt(work: &Work, page: &Page) -> Verdict {
+    Some(work(page)).filter(|result| result.is_ok() || !CancelToken::current().is_cancelled())
 }

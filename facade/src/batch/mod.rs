@@ -90,7 +90,8 @@ impl<'a> Batch<'a> {
         Self { retries, backoff, ..self }
     }
 
-    /// Has the ledger forget the batch this long after every page has succeeded.
+    /// Has the ledger forget the batch this long after every page has succeeded. Redis keeps it
+    /// for at least a lease, so that the other processes see it finish.
     pub fn expire_after(self, delay: Duration) -> Self {
         Self { expiry: Some(delay), ..self }
     }
@@ -105,7 +106,7 @@ impl<'a> Batch<'a> {
         Self { on_progress: Box::new(report), ..self }
     }
 
-    /// Asked at least 20 times a second. Once it says so, no page starts, the running ones are asked
+    /// Asked about 20 times a second, not always on the calling thread. Once it says so, no page starts, the running ones are asked
     /// to stop through their [`CancelToken`](crate::CancelToken), and the call returns when they
     /// have. Pages that did not succeed are left for a later call.
     pub fn cancel_when(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'a) -> Self {

@@ -68,7 +68,9 @@ impl Manager {
                 .apply(settings.clone(), "file")
                 .expect("a pool was built with these settings");
             tuning.baseline = settings;
-            tuning.watch.resume_autoscaling(status.core_threads);
+            if tuning.watch.is_autoscaling() {
+                tuning.watch.resume_autoscaling(status.core_threads);
+            }
         }
         Ok(())
     }

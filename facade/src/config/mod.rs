@@ -10,6 +10,8 @@ mod watch;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use error::FileError;
 
@@ -18,6 +20,9 @@ use crate::manager::MANAGER;
 use sections::Sections;
 
 const LARGEST_FILE: u64 = 1 << 20;
+
+/// How many files have been loaded. `Relaxed`: it guards no other data.
+static LOADS: AtomicU64 = AtomicU64::new(0);
 
 impl ThreadPoolUtils {
     /// Configures the global pool and named pools from a `.yml`, `.yaml`, `.toml` or `.properties`
@@ -50,12 +55,12 @@ impl ThreadPoolUtils {
     }
 }
 
-/// Returns the text that it applied, and how many keys that has.
-fn load(path: &Path) -> Result<(String, usize), FileError> {
+/// Returns the text that it applied, how many keys that has, and the number of this load.
+fn load(path: &Path) -> Result<(String, usize, u64), FileError> {
     let loaded = read(path).and_then(|text| {
         let sections = Sections::parse(path, &text)?;
         let keys = sections.keys_in_file;
-        MANAGER.apply(sections).map(|()| (text, keys))
+        MANAGER.apply(sections).map(|()| (text, keys, LOADS.fetch_add(1, Relaxed) + 1))
     });
     loaded.map_err(|problem| FileError::new(path, problem))
 }

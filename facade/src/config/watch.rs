@@ -4,12 +4,13 @@
 //! link, which is how editors and Kubernetes write.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use super::sections::Sections;
-use super::{FileError, load, read};
+use super::{FileError, LOADS, load, read};
 use crate::manager::MANAGER;
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -24,8 +25,8 @@ pub(super) fn start(path: &Path) -> Result<(), FileError> {
         .map_err(failed)?;
     // Links are not resolved: it is they that change.
     let absolute = std::path::absolute(path).map_err(failed)?;
-    let (text, keys) = load(path)?;
-    sender.send(Watcher { path: absolute, text, keys }).expect("the thread is waiting");
+    let (text, keys, load) = load(path)?;
+    sender.send(Watcher { path: absolute, text, keys, load }).expect("the thread is waiting");
     Ok(())
 }
 
@@ -34,6 +35,8 @@ struct Watcher {
     /// What was last applied, and how many keys it has.
     text: String,
     keys: usize,
+    /// A later load takes this one's place, and ends the watch.
+    load: u64,
 }
 
 impl Watcher {
@@ -42,6 +45,9 @@ impl Watcher {
         let mut previous = handled.clone();
         loop {
             thread::sleep(INTERVAL);
+            if LOADS.load(Relaxed) != self.load {
+                return;
+            }
             let reading = read(&self.path);
             // Two equal readings show that the writer has finished.
             if reading == previous && reading != handled {
@@ -64,8 +70,9 @@ impl Watcher {
             return Err("it has no key under thread.pool".into());
         }
         // A writer that died or stalled leaves a file that may well parse, with 50 cut to 5.
-        let has_lost_something = keys < self.keys || self.text.starts_with(&text);
-        if has_lost_something && self.text.ends_with('\n') && !text.ends_with('\n') {
+        let got_shorter = keys < self.keys || text.len() < self.text.len();
+        let was_cut = self.text.starts_with(&text) || (got_shorter && self.text.ends_with('\n'));
+        if was_cut && !text.ends_with('\n') {
             return Err(
                 "it looks half-written: it has got shorter, and its last line has no end".into()
             );

@@ -59,7 +59,9 @@ fn is_local(request: &Request) -> bool {
     };
     peer.is_some_and(|peer| is_loopback(peer.ip()))
         && host.as_ref().or(request.uri().authority()).is_some_and(|host| is_own_name(host.host()))
-        && !["forwarded", "x-forwarded-for", "x-real-ip"]
-            .iter()
-            .any(|name| headers.contains_key(*name))
+        && !headers.keys().any(|name| is_from_a_proxy(name.as_str()))
+}
+
+fn is_from_a_proxy(header: &str) -> bool {
+    header.starts_with("x-forwarded-") || ["forwarded", "via", "x-real-ip"].contains(&header)
 }

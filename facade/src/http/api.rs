@@ -52,14 +52,18 @@ type Answer = Result<Json<Value>, Failure>;
 type Form = Result<Bytes, BytesRejection>;
 
 pub(super) async fn status(uri: Uri) -> Answer {
-    Ok(Json(match Parameters::parse(uri.query(), &[], NAME)?.name() {
-        Ok(name) => describe(&MANAGER.status(name)?),
-        Err(_) => MANAGER
-            .statuses()
-            .iter()
-            .map(|status| (status.name.clone(), describe(status)))
-            .collect(),
-    }))
+    let parameters = Parameters::parse(uri.query(), &[], NAME)?;
+    off_the_runtime(move || {
+        Ok(Json(match parameters.name() {
+            Ok(name) => describe(&MANAGER.status(name)?),
+            Err(_) => MANAGER
+                .statuses()
+                .iter()
+                .map(|status| (status.name.clone(), describe(status)))
+                .collect(),
+        }))
+    })
+    .await
 }
 
 pub(super) async fn adjust(uri: Uri, form: Form) -> Answer {
@@ -79,13 +83,16 @@ pub(super) async fn wrong_method() -> Failure {
     Failure(StatusCode::METHOD_NOT_ALLOWED, "read with GET, and change with POST".into())
 }
 
-/// A change may start thousands of threads, so it leaves the runtime's own.
 async fn change(change: impl FnOnce() -> Result<PoolStatus, Failure> + Send + 'static) -> Answer {
-    let joined = tokio::task::spawn_blocking(change).await;
-    Ok(Json(describe(
-        &joined
-            .map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))??,
-    )))
+    off_the_runtime(|| Ok(Json(describe(&change()?)))).await
+}
+
+/// A change may start thousands of threads, and a read of that pool waits for it.
+pub(super) async fn off_the_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    let joined = tokio::task::spawn_blocking(work).await;
+    joined.map_err(|error| Failure(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
 }
 
 fn seconds(duration: Duration) -> Value {

@@ -10,6 +10,7 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::registry::Registry;
 use threadpool_engine::PoolStatus;
 
+use super::api::off_the_runtime;
 use crate::manager::MANAGER;
 use crate::monitor::{Histogram, Timings};
 
@@ -46,10 +47,15 @@ const DISTRIBUTIONS: [Distribution; 2] = [
 ];
 
 pub(super) async fn scrape() -> impl IntoResponse {
+    off_the_runtime(|| Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], encode())))
+        .await
+}
+
+fn encode() -> String {
     let (mut registry, mut text) = (Registry::default(), String::new());
     registry.register_collector(Box::new(Pools));
     prometheus_text::encode(&mut text, &registry).expect("writing to a string cannot fail");
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+    text
 }
 
 #[derive(Debug)]

@@ -41,7 +41,7 @@ pub use server::AdminServer;
 #[must_use]
 pub struct Admin {
     token: Option<Arc<str>>,
-    /// The server listens beyond loopback, so even a local peer may be a proxy.
+    /// Even a local peer may be a proxy.
     is_exposed: bool,
 }
 
@@ -55,6 +55,12 @@ impl Admin {
     pub fn token(mut self, token: impl AsRef<str>) -> Self {
         self.token = Some(token.as_ref().trim()).filter(|token| !token.is_empty()).map(Arc::from);
         self
+    }
+
+    /// Makes every read need the token. Use it behind a proxy on the same machine that adds no
+    /// forwarding header, whose requests look like local ones.
+    pub fn token_for_all_reads(self) -> Self {
+        Self { is_exposed: true, ..self }
     }
 
     /// The routes, to merge into or nest under your own axum router.

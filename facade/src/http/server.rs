@@ -28,8 +28,9 @@ impl Admin {
     pub fn serve(mut self, address: impl ToSocketAddrs) -> io::Result<AdminServer> {
         let listener = TcpListener::bind(address)?;
         let address = listener.local_addr()?;
-        self.is_exposed = !is_loopback(address.ip());
-        if self.is_exposed && self.token.is_none() {
+        let is_loopback = is_loopback(address.ip());
+        self.is_exposed |= !is_loopback;
+        if !is_loopback && self.token.is_none() {
             let problem =
                 format!("{address} is not a loopback address, so the admin API needs a token");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));

@@ -37,7 +37,7 @@ struct Shared<T> {
 }
 
 impl<T: Clone + Send + Sync + 'static> Jobs<T> {
-    /// Jobs that run on `pool`. Up to 10,000 finished ones are kept, each for ten minutes.
+    /// Jobs that run on `pool`. Finished ones are kept for ten minutes, up to 10,000 of each kind.
     pub fn new(pool: &PoolHandle) -> Self {
         Self(Arc::new(Shared { pool: pool.clone(), table: Mutex::new(Table::new()) }))
     }
@@ -49,7 +49,7 @@ impl<T: Clone + Send + Sync + 'static> Jobs<T> {
         self
     }
 
-    /// How many finished jobs are kept. The oldest are forgotten first.
+    /// How many succeeded jobs are kept, and how many failed ones. The oldest are forgotten first.
     #[must_use]
     pub fn keep_at_most(self, jobs: usize) -> Self {
         lock(&self.0.table).keep_at_most = jobs;

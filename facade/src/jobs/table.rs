@@ -28,7 +28,9 @@ pub(super) struct Table<T> {
     pub(super) jobs: HashMap<JobId, Job<T>>,
     /// A failed job is not in here, so that it can be started again.
     pub(super) by_key: HashMap<Arc<str>, JobId>,
-    finished: VecDeque<(Instant, JobId)>,
+    /// The succeeded and the failed are bounded apart, so that a storm of refusals cannot make a
+    /// job that succeeded run again.
+    finished: [VecDeque<(Instant, JobId)>; 2],
 }
 
 impl<T> Table<T> {
@@ -58,27 +60,31 @@ impl<T> Table<T> {
 
     pub(super) fn finish(&mut self, id: JobId, outcome: Result<T, TaskError>) {
         let job = self.jobs.get_mut(&id).expect("only finished jobs are forgotten");
-        if outcome.is_err() {
+        let finished = &mut self.finished[usize::from(outcome.is_err())];
+        // A job that was asked to stop may return `Ok` with its work half done.
+        if outcome.is_err() || job.cancel_requested {
             self.by_key.remove(&job.key);
         }
         (job.handle, job.canceller) = (None, None);
         job.outcome = Some(outcome.map(Arc::new).map_err(Arc::new));
         job.finished.take().inspect(|finished| finished.notify_all());
-        self.finished.push_back((Instant::now(), id));
+        finished.push_back((Instant::now(), id));
     }
 
     /// Returns the jobs that are too old or too many, to be dropped outside the lock.
     pub(super) fn forget_old(&mut self) -> Vec<Job<T>> {
         let mut forgotten = Vec::new();
-        while let Some(&(ended, id)) = self.finished.front()
-            && (self.finished.len() > self.keep_at_most || ended.elapsed() >= self.keep_for)
-        {
-            self.finished.pop_front();
-            let job = self.jobs.remove(&id).expect("a finished job is listed once");
-            if self.by_key.get(&job.key) == Some(&id) {
-                self.by_key.remove(&job.key);
+        for finished in &mut self.finished {
+            while let Some(&(ended, id)) = finished.front()
+                && (finished.len() > self.keep_at_most || ended.elapsed() >= self.keep_for)
+            {
+                finished.pop_front();
+                let job = self.jobs.remove(&id).expect("a finished job is listed once");
+                if self.by_key.get(&job.key) == Some(&id) {
+                    self.by_key.remove(&job.key);
+                }
+                forgotten.push(job);
             }
-            forgotten.push(job);
         }
         forgotten
     }

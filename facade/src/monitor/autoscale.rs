@@ -24,7 +24,8 @@ impl Autoscale {
         Self { low, high, backlog: low.max(1), cool_down: Duration::from_secs(10) }
     }
 
-    /// How many waiting tasks call for the higher size; by default as many as `low`.
+    /// How many waiting tasks call for the higher size; by default as many as `low`. A full queue
+    /// always does.
     pub fn at_backlog(self, tasks: usize) -> Self {
         Self { backlog: tasks, ..self }
     }
@@ -78,9 +79,10 @@ impl Autoscaler {
         // Any other size was set by hand, on the pool itself.
         self.core = self.core.filter(|core| *core == status.core_threads);
         let (core, Autoscale { low, high, backlog, cool_down }) = (self.core?, self.rule);
+        let backlog = status.queue_capacity.map_or(backlog, |capacity| backlog.min(capacity));
+        let is_behind = status.queue_size >= backlog && (backlog > 0 || status.active_count > low);
         let is_high = self.last_busy.is_some_and(|busy| now - busy < cool_down);
-        let is_busy =
-            status.queue_size >= backlog || (self.last_busy.is_some() && status.active_count > low);
+        let is_busy = is_behind || (self.last_busy.is_some() && status.active_count > low);
         self.last_busy = if is_busy { Some(now) } else { self.last_busy.filter(|_| is_high) };
         self.core = Some(if self.last_busy.is_some() { high } else { low }.min(status.max_threads));
         self.core.filter(|wanted| *wanted != core)

@@ -33,6 +33,10 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
+    pub(crate) fn is_autoscaling(&self) -> bool {
+        self.autoscaler.as_ref().is_some_and(Autoscaler::is_on)
+    }
+
     pub(crate) fn suspend_autoscaling(&mut self) {
         self.autoscaler.iter_mut().for_each(Autoscaler::suspend);
     }
@@ -117,7 +121,7 @@ impl Manager {
     ///
     /// If the name is unknown.
     pub fn is_autoscaling(&self, name: &str) -> Result<bool, ManagerError> {
-        Ok(lock(&self.find(name)?.tuning).watch.autoscaler.as_ref().is_some_and(Autoscaler::is_on))
+        Ok(lock(&self.find(name)?.tuning).watch.is_autoscaling())
     }
 }
 

@@ -160,3 +160,15 @@ fn the_example_service_answers_at_once_and_serves_the_state() {
     assert_eq!(eventually(|| get(&job).json().get("result").cloned()), "ten chapters on May");
     assert_eq!(get(&format!("{url}/jobs/7")).status, 404);
 }
+
+#[test]
+fn a_storm_of_refusals_does_not_make_a_job_run_again() {
+    let _watchdog = watchdog();
+    let pool = ThreadPool::single("jobs").build().unwrap();
+    let jobs = Jobs::new(&pool).keep_at_most(3);
+    let done = jobs.start("done", returning(1)).unwrap();
+    jobs.wait(done, FOREVER);
+    pool.shutdown();
+    assert!((0..10).all(|_| jobs.start("refused", returning(1)).is_err()));
+    assert_eq!(jobs.start("done", returning(2)).unwrap(), done);
+}

@@ -51,7 +51,7 @@ impl Server {
 
 fn open() -> (RedisLedger, Server) {
     let server = Server::new();
-    (RedisLedger::open(&server.url()).unwrap(), server)
+    (RedisLedger::open(&server.url()).unwrap().lease(Duration::from_secs(2)), server)
 }
 
 run_the_suite!(open(), ignore = "needs Redis");

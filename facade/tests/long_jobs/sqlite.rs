@@ -97,3 +97,13 @@ fn one_batch_runs_in_one_place_and_leaves_no_lock_file() {
     drop((ledger, second));
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn several_openers_race_to_create_the_file() {
+    let _watchdog = watchdog();
+    for _ in 0..10 {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || SqliteLedger::open(folder.path().join("ledger.db")).map(drop).unwrap();
+        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(open))));
+    }
+}

@@ -16,6 +16,7 @@ macro_rules! run_the_suite {
             every_record_is_in_one_page failures_stay_until_their_pages_succeed a_restart_needs_its_failures_discarded
             bad_arguments_are_refused the_window_is_bounded_and_the_pool_is_never_flooded retries_back_off_without_a_worker
             a_cancelled_batch_resumes a_batch_is_a_job_on_its_own_single_thread an_evicted_page_runs_and_a_closed_pool_stops_it
+            a_page_that_is_told_to_stop_has_not_failed
             ids_are_data batches_are_forgotten_and_expire a_running_batch_is_not_replaced
         }
     };
@@ -250,6 +251,33 @@ pub fn an_evicted_page_runs_and_a_closed_pool_stops_it(ledger: &AnyLedger) {
     let error = Batch::new(&**ledger, "closed").pool(&pool).run(5, 1, succeed).unwrap_err();
     assert_eq!(error.to_string(), "the batch stopped: the pool is shut down");
     assert_eq!(Batch::new(&**ledger, "closed").run(5, 1, succeed).unwrap().ran, 5);
+}
+
+pub fn a_page_that_is_told_to_stop_has_not_failed(ledger: &AnyLedger) {
+    for (is_a_job, capacity) in [(true, 10), (true, 0), (false, 10)] {
+        let pool = ThreadPool::single("pages").queue_capacity(capacity).build().unwrap();
+        let (jobs, asleep, id) =
+            (Jobs::new(&pool), Counter::default(), format!("{is_a_job} {capacity}"));
+        let (own, kept, batch_id, arrive) =
+            (pool.handle(), ledger.clone(), id.clone(), asleep.task());
+        let sleeps = move |_: &Page| (arrive(), CancelToken::current().sleep(FOREVER)).1;
+        let run = move || Batch::new(&*kept, batch_id).pool(&own).run(3, 1, sleeps);
+        if is_a_job {
+            let job = jobs.start("key", |_| run()).unwrap();
+            until(|| asleep.get() == 1);
+            assert!(
+                jobs.cancel(job)
+                    && matches!(jobs.wait(job, FOREVER), Some(JobState::Succeeded(report)) if report.cancelled)
+            );
+            assert_ne!(jobs.start("key", |_| Err("the key is free")).unwrap(), job);
+        } else {
+            let driver = thread::spawn(run);
+            until(|| asleep.get() == 1);
+            drop(pool.shutdown_now());
+            assert!(matches!(driver.join().unwrap(), Err(BatchError::Pool(_))));
+        }
+        assert!(Batch::new(&**ledger, id).run(3, 1, succeed).unwrap().is_success());
+    }
 }
 
 pub fn ids_are_data(ledger: &AnyLedger) {

@@ -152,10 +152,16 @@ fn reads_need_the_token_unless_they_are_known_to_be_local() {
         );
         for path in ["/pool/getStatus", "/metrics"] {
             assert_eq!(get(&format!("{local}{path}")).status, 200);
-            for header in [("Host", "rebound.example"), ("X-Forwarded-For", "192.0.2.1")] {
+            for header in
+                [("Host", "rebound.example"), ("X-Forwarded-Proto", "https"), ("Via", "1.1 proxy")]
+            {
                 assert_eq!(request("GET", &format!("{local}{path}"), &[header], "").status, 401);
             }
-            for url in [&exposed, &serve_nested(admin.clone())] {
+            for url in [
+                &exposed,
+                &serve_nested(admin.clone()),
+                &serve(admin.clone().token_for_all_reads()),
+            ] {
                 assert_eq!(
                     [&[], TOKEN].map(|headers| request(
                         "GET",

@@ -52,7 +52,8 @@ fn a_bad_empty_half_written_or_missing_file_changes_nothing() {
         fs::write(&path, SAMPLE).unwrap();
         ThreadPoolUtils::init_from_file_and_watch(&path).unwrap();
         let before = ThreadPoolUtils::thread_pool().status();
-        let cut_in_a_number = SAMPLE[..SAMPLE.find("000").unwrap()].to_owned();
+        let cut_in_a_number =
+            with_max(60).replace("policy: CallerRunsPolicy\n", "stack-size: 65536");
         for (done, content) in [Some(with_max(2)), Some(String::new()), Some(cut_in_a_number), None]
             .into_iter()
             .enumerate()
@@ -65,5 +66,29 @@ fn a_bad_empty_half_written_or_missing_file_changes_nothing() {
         }
         fs::write(&path, with_max(60)).unwrap();
         await_max(60);
+    });
+}
+
+#[test]
+fn a_later_file_ends_the_watch_and_leaves_autoscaling_off() {
+    in_own_process(|| {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second] = ["a.yml", "b.yml"].map(|name| folder.path().join(name));
+        fs::write(&first, SAMPLE).unwrap();
+        fs::write(&second, with_max(60)).unwrap();
+        ThreadPoolUtils::init_from_file_and_watch(&first).unwrap();
+        manager().autoscale("myPool", Autoscale::between(20, 40)).unwrap();
+        manager().adjust("myPool", Adjustment::new().core_threads(25)).unwrap();
+        ThreadPoolUtils::init_from_file_and_watch(&second).unwrap();
+        let log = capture_log();
+        fs::write(&first, with_max(99)).unwrap();
+        for max in [61, 62] {
+            fs::write(&second, with_max(max)).unwrap();
+            await_max(max);
+        }
+        assert_eq!(
+            (lines_with(&log, "a.yml"), manager().is_autoscaling("myPool").unwrap()),
+            (0, false)
+        );
     });
 }

@@ -177,7 +177,8 @@ impl Ledger for RedisLedger {
     }
 
     fn expire(&self, batch: &str, plan: &Plan, delay: Duration) -> Result<(), BatchError> {
-        self.call(batch, "expire", (&plan.run, milliseconds(delay))).map(drop)
+        // The other processes have yet to see that the batch is done.
+        self.call(batch, "expire", (&plan.run, milliseconds(delay.max(self.lease)))).map(drop)
     }
 }
 

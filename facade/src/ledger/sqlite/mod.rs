@@ -5,10 +5,10 @@ mod shift;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use rusqlite::{
-    Connection, OpenFlags, OptionalExtension, Transaction, TransactionBehavior, params,
+    Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params,
 };
 
 use super::{Existing, FORMAT_VERSION, Ledger, Pass, Plan, Shift, Summary};
@@ -17,6 +17,8 @@ use crate::managed::lock;
 
 /// "TPLG", in the file's header.
 const APPLICATION_ID: u64 = 0x5450_4c47;
+/// How long to wait for another process's write.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The embedded ledger. Several processes may share the file, but one batch runs in one at a time.
 ///
@@ -52,8 +54,8 @@ impl SqliteLedger {
     fn connect(path: &Path) -> Result<Self, BatchError> {
         // An absolute path is a file's name, whatever SQLite would make of `:memory:` or `file:`.
         let path = std::path::absolute(path).map_err(BatchError::ledger)?;
-        let mut connection = Connection::open_with_flags(&path, OpenFlags::default())?;
-        connection.busy_timeout(Duration::from_secs(10))?;
+        let mut connection = Connection::open(&path)?;
+        connection.busy_timeout(PATIENCE)?;
         let setting_up = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let number = |query| {
             setting_up.query_row(query, [], |row| row.get::<_, i64>(0)).map(|number| number as u64)
@@ -75,9 +77,17 @@ impl SqliteLedger {
             _ => return Err(BatchError::ledger("it is a database, but not a ledger")),
         }
         setting_up.commit()?;
-        connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
-        )?;
+        // SQLite does not wait for this change's lock, which another new user of the file may hold.
+        let began = Instant::now();
+        while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
+                || began.elapsed() > PATIENCE
+            {
+                return Err(error.into());
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
         Ok(Self {
             connection: Mutex::new(connection),
             path: path.canonicalize().map_err(BatchError::ledger)?,
