@@ -38,7 +38,8 @@ pub enum BatchError {
 }
 
 impl BatchError {
-    pub(crate) fn ledger(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+    /// A [`BatchError::Ledger`] from any error or text.
+    pub fn ledger(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self::Ledger(cause.into())
     }
 }
