@@ -77,7 +77,7 @@ impl<T> TaskHandle<T> {
     pub fn get(self) -> Result<T, TaskError> {
         let output = self.into_output();
         if !output.cell().is_done() {
-            finish(output.cell())?;
+            help::until_done(output.cell())?;
         }
         output.into_outcome()
     }
@@ -126,16 +126,6 @@ impl<T> TaskHandle<T> {
             remove(self.cell(), ticket);
         }
     }
-}
-
-fn finish(cell: Borrowed<'_>) -> Result<(), TaskError> {
-    if !cell.is_placed() && cell.turn().is_some_and(|turn| turn.is_behind_this_thread()) {
-        return Err(TaskError::Failed(
-            "a task cannot wait for a later task of its own lane".into(),
-        ));
-    }
-    help::until_done(&cell);
-    Ok(())
 }
 
 impl<T> Future for TaskHandle<T> {

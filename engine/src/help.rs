@@ -7,7 +7,10 @@ use std::task::{Wake, Waker};
 
 use crate::block;
 use crate::context::current_worker;
-use crate::raw::cell::{CellRef, Intent};
+use crate::deadlock::{is_behind_this_thread, is_stuck};
+use crate::error::TaskError;
+use crate::lanes::is_inside_a_lane;
+use crate::raw::cell::{Borrowed, CellRef, Intent};
 use crate::shared::Shared;
 use crate::sync::{Condvar, Deadline, Mutex};
 use crate::wait::{Registration, Ticket};
@@ -33,15 +36,23 @@ pub(crate) fn run_if_queued(cell: &CellRef) {
     }
 }
 
-pub(crate) fn until_done(cell: &CellRef) {
-    run_if_queued(cell);
-    if !cell.is_claimed() && !cell.is_placed() && current_worker().is_some() {
+/// Fails if the wait could never succeed.
+pub(crate) fn until_done(cell: Borrowed<'_>) -> Result<(), TaskError> {
+    run_if_queued(&cell);
+    if is_waiting(&cell) && (current_worker().is_some() || is_inside_a_lane()) {
         Waiter::new([cell.clone()]).next_done();
     } else {
         // It may have got its place just now.
-        run_if_queued(cell);
-        block::until_done(cell, Deadline::NEVER);
+        run_if_queued(&cell);
+        block::until_done(&cell, Deadline::NEVER);
     }
+    let stuck = || TaskError::Failed("a task cannot wait for a later task of its own lane".into());
+    cell.is_done().then_some(()).ok_or_else(stuck)
+}
+
+/// For its inputs, its time or its turn.
+fn is_waiting(cell: &CellRef) -> bool {
+    !cell.is_placed() && !cell.is_claimed()
 }
 
 /// The numbers of the nodes that have changed.
@@ -87,6 +98,9 @@ pub(crate) struct Waiter {
     /// A stack, so that inputs come before what waits for them.
     to_visit: Vec<usize>,
     inbox: Arc<Inbox>,
+    /// A node waits for a lane that this thread holds up, so each change may leave a root stuck.
+    may_be_stuck: bool,
+    stuck: Vec<usize>,
 }
 
 impl Waiter {
@@ -101,6 +115,8 @@ impl Waiter {
             known: HashSet::new(),
             to_visit: (0..roots).rev().collect(),
             inbox: Arc::default(),
+            may_be_stuck: false,
+            stuck: Vec::new(),
         };
         // From now on, so that the roots are reported in the order in which they finish.
         for root in 0..roots {
@@ -109,35 +125,51 @@ impl Waiter {
         waiter
     }
 
-    /// The number of another root that is done. There must be one left.
+    /// The number of another root that is done, or that [`is_stuck`]. There must be one left.
     pub(crate) fn next_done(&mut self) -> usize {
-        let pool = own_pool();
+        let (pool, in_lane) = (own_pool(), is_inside_a_lane());
         loop {
-            let number = self.next_to_visit();
+            let Some(number) = self.next_to_visit() else {
+                match self.take_stuck() {
+                    Some(root) => return root,
+                    None => self.wait_for_news(),
+                }
+                continue;
+            };
             match self.nodes.get(&number) {
                 Some(node) if number < self.roots && node.cell.is_done() => {
                     self.nodes.remove(&number);
                     return number;
                 }
-                Some(_) => self.visit(number, pool.as_deref()),
+                Some(_) => self.visit(number, pool.as_deref(), in_lane),
                 None => {}
             }
         }
     }
 
     /// News comes first: a root may be done before all that it could have used has run.
-    fn next_to_visit(&mut self) -> usize {
-        let mut changed = self.inbox.changed.lock();
-        loop {
-            if let Some(number) = changed.pop_front() {
-                self.nodes.get_mut(&number).into_iter().for_each(|node| node.ticket = None);
-                return number;
-            }
-            match self.to_visit.pop() {
-                Some(number) => return number,
-                None => changed = self.inbox.arrived.wait(changed, Deadline::NEVER),
-            }
+    fn next_to_visit(&mut self) -> Option<usize> {
+        let changed = self.inbox.changed.lock().pop_front();
+        if let Some(node) = changed.and_then(|number| self.nodes.get_mut(&number)) {
+            node.ticket = None;
         }
+        changed.or_else(|| self.to_visit.pop())
+    }
+
+    fn wait_for_news(&self) {
+        let mut changed = self.inbox.changed.lock();
+        while changed.is_empty() {
+            changed = self.inbox.arrived.wait(changed, Deadline::NEVER);
+        }
+    }
+
+    fn take_stuck(&mut self) -> Option<usize> {
+        if self.may_be_stuck && self.stuck.is_empty() {
+            let stuck = self.nodes.extract_if(..self.roots, |_, node| is_stuck(&node.cell));
+            self.stuck.extend(stuck.map(|(root, _)| root));
+            self.stuck.reverse();
+        }
+        self.stuck.pop()
     }
 
     /// Makes sure that the node's next change is heard of. The caller then looks again.
@@ -152,32 +184,40 @@ impl Waiter {
         }
     }
 
-    fn visit(&mut self, number: usize, pool: Option<&Shared>) {
+    /// Inside a lane it follows every node to its end, since one that fails may have been a root's
+    /// last hope.
+    fn visit(&mut self, number: usize, pool: Option<&Shared>, in_lane: bool) {
         let Some(Node { cell, .. }) = self.nodes.get(&number) else { return };
         let cell = cell.clone();
-        let is_waiting = || !cell.is_placed() && !cell.is_claimed();
-        if number < self.roots || is_waiting() {
+        let is_of_interest = |cell: &CellRef| !cell.is_claimed() || (in_lane && !cell.is_done());
+        if number < self.roots || is_waiting(&cell) || (in_lane && !cell.is_done()) {
             self.watch(number);
         }
         if number < self.roots && cell.is_done() {
             return self.to_visit.push(number);
         }
-        let Some(pool) = pool else { return };
-        if !is_waiting() {
-            if number >= self.roots {
+        if pool.is_none() && !in_lane {
+            return;
+        }
+        if !is_waiting(&cell) {
+            if number >= self.roots && (!in_lane || cell.is_done()) {
                 self.known.remove(&cell.address());
                 self.nodes.remove(&number);
             }
             return run_if_queued(&cell);
         }
+        if in_lane && is_behind_this_thread(&cell) {
+            self.may_be_stuck = true;
+            return;
+        }
         let mut behind = cell.inputs();
         behind.reverse();
-        if let Some(turn) = cell.turn().filter(|_| cell.pool() == pool.id) {
+        if let Some((pool, turn)) = pool.filter(|pool| cell.pool() == pool.id).zip(cell.turn()) {
             // All that is ahead of a known task is known too.
             let is_new = |ahead: &&CellRef| !self.known.contains(&ahead.address());
             behind.extend(pool.lock().lanes.ahead_of(&turn).take_while(is_new).cloned());
         }
-        for cell in behind.into_iter().filter(|cell| !cell.is_claimed()) {
+        for cell in behind.into_iter().filter(is_of_interest) {
             // The node keeps the cell, so that its address is not used again.
             if self.known.insert(cell.address()) {
                 self.to_visit.push(self.next_number);

@@ -17,6 +17,10 @@ per_thread! {
     static INSIDE: RefCell<Vec<(PoolId, u64)>> = RefCell::new(Vec::new());
 }
 
+pub(crate) fn is_inside_a_lane() -> bool {
+    INSIDE.try_with(|inside| !inside.borrow().is_empty()).unwrap_or(false)
+}
+
 /// Whether this thread is inside a task of one of the pool's lanes.
 pub(crate) fn is_inside_a_lane_of(pool: PoolId) -> bool {
     INSIDE.try_with(|inside| inside.borrow().iter().any(|lane| lane.0 == pool)).unwrap_or(false)

@@ -34,6 +34,8 @@ mod crew;
 #[forbid(unsafe_code)]
 mod crowding;
 #[forbid(unsafe_code)]
+mod deadlock;
+#[forbid(unsafe_code)]
 mod directory;
 #[forbid(unsafe_code)]
 mod drain;

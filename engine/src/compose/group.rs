@@ -3,7 +3,7 @@
 use crate::directory::PoolId;
 use crate::error::TaskError;
 use crate::handle::TaskHandle;
-use crate::raw::cell::{CellRef, Link, Next, Output, Ties, Work};
+use crate::raw::cell::{CellRef, Link, Needs, Next, Output, Ties, Work};
 
 /// The values of all the tasks, in the order given. It fails as soon as one of them does.
 ///
@@ -188,5 +188,9 @@ impl<M: Members, V: Send> Work for Group<M, V> {
 
     fn inputs(&self, inputs: &mut Vec<CellRef>) {
         inputs.extend(self.members.cells());
+    }
+
+    fn needs(&self) -> Needs {
+        if self.until == Until::Success { Needs::Any } else { Needs::All }
     }
 }

@@ -60,8 +60,8 @@ impl Ordered<'_> {
     /// As [`PoolHandle::submit`]. On a worker, `get` also runs the tasks ahead in the lane.
     ///
     /// A task that gets a later task of its own lane would wait for itself. It has
-    /// [`TaskError::Failed`] at once instead, and the later task runs in its turn. Only that
-    /// task's own handle is checked: a chain or a group built on it would wait for ever.
+    /// [`TaskError::Failed`] at once instead, and the later task runs in its turn. The same goes
+    /// for a chain or a group that cannot succeed without the later task.
     pub fn submit<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,

@@ -7,7 +7,7 @@ use crate::cancel::abort;
 use crate::error::{RejectReason, TaskError};
 use crate::handle::TaskHandle;
 use crate::owed::on_behalf_of_the_timer;
-use crate::raw::cell::{CellRef, Link, Next, Output, Work};
+use crate::raw::cell::{CellRef, Link, Needs, Next, Output, Work};
 
 impl<T: Send + 'static> TaskHandle<T> {
     /// Fails with [`TaskError::TimedOut`] unless the chain so far is done within `limit`, and then
@@ -63,5 +63,9 @@ impl<T: Send> Work for Timeout<T> {
 
     fn inputs(&self, inputs: &mut Vec<CellRef>) {
         inputs.push(self.input.cell().clone());
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::Nothing
     }
 }

@@ -138,9 +138,69 @@ fn a_task_neither_waits_for_nor_overtakes_its_own_lane() {
         (failure(lane.submit(later).unwrap()), lane.execute(|| ()).unwrap_err().reason())
     };
     let (message, reason) = pool.ordered_by("key").submit(task).unwrap().get().unwrap();
-    assert_eq!(message, "the task failed: a task cannot wait for a later task of its own lane");
+    assert_eq!(message, STUCK);
     drop(pool);
     assert_eq!((reason, ran.get()), (RejectReason::Saturated, 1));
+}
+
+const STUCK: &str = "the task failed: a task cannot wait for a later task of its own lane";
+
+/// Runs `scenario` as a task of the lane "key": on a worker, and then on its submitter.
+fn inside_a_lane(scenario: fn(&PoolHandle)) {
+    let pool = sized(1, 1, 1).rejection(RejectionPolicy::CallerRuns).build().unwrap();
+    let task = |filler: Option<(Gate, TaskHandle<()>)>| {
+        let inner = pool.handle();
+        move || {
+            inner.adjust(Adjustment::new().queue_capacity(100)).unwrap();
+            drop(filler);
+            scenario(&inner);
+            thread_name()
+        }
+    };
+    assert_eq!(pool.ordered_by("key").submit(task(None)).unwrap().get().unwrap(), "test-0");
+    assert!(pool.wait_idle(FOREVER));
+    pool.adjust(Adjustment::new().queue_capacity(1)).unwrap();
+    let filler = Some((occupy(&pool, 1), pool.submit(|| ()).unwrap()));
+    assert_eq!(pool.ordered_by("key").submit(task(filler)).unwrap().get().unwrap(), thread_name());
+}
+
+fn later(pool: &PoolHandle) -> TaskHandle<u32> {
+    pool.ordered_by("key").submit(|| 1).unwrap()
+}
+
+#[test]
+fn a_wait_that_needs_a_later_task_of_its_own_lane_fails() {
+    let _watchdog = watchdog();
+    inside_a_lane(|pool| {
+        let (_kept, never) = promise::<()>();
+        let chain = (0..100_000).fold(later(pool), |chain, _| chain.then_apply(|sum| sum + 1));
+        let inner = pool.clone();
+        let joins_late = move |()| inner.ordered_by("key").submit(|| 1);
+        assert_eq!(failure(chain), STUCK);
+        assert_eq!(failure(later(pool).recover(|_| 0)), STUCK);
+        assert_eq!(failure(never.zip(later(pool))), STUCK);
+        assert_eq!(failure(all_settled([later(pool), pool.submit(|| 2).unwrap()])), STUCK);
+        assert_eq!(failure(pool.submit(|| ()).unwrap().then_compose(joins_late)), STUCK);
+
+        let results = as_completed([later(pool), pool.submit(|| 2).unwrap(), later(pool)]);
+        let mut results: Vec<_> = results.map(|(index, outcome)| (index, outcome.ok())).collect();
+        results.sort_unstable();
+        assert_eq!(results, [(0, None), (1, Some(2)), (2, None)]);
+    });
+}
+
+#[test]
+fn a_wait_that_can_do_without_the_later_task_goes_on() {
+    let _watchdog = watchdog();
+    inside_a_lane(|pool| {
+        let elsewhere = ThreadPool::single("elsewhere").build().unwrap();
+        let rival = |outcome: Result<u32, &'static str>| {
+            elsewhere.schedule(MOMENT, move || outcome).unwrap().fail_on_err()
+        };
+        assert_eq!(any_of([later(pool), rival(Ok(2))]).get().unwrap(), 2);
+        assert_eq!(failure(any_of([later(pool), rival(Err("lost"))])), STUCK);
+        assert!(matches!(later(pool).or_timeout(MOMENT).get(), Err(TaskError::TimedOut)));
+    });
 }
 
 #[test]

@@ -65,6 +65,11 @@ impl CellRef {
         inputs
     }
 
+    pub(crate) fn needs(&self) -> Needs {
+        // SAFETY: `while_locked` owns the stage.
+        self.while_locked(|| unsafe { (self.table().needs)(self.0) }).unwrap_or(Needs::Nothing)
+    }
+
     /// Its position in a lane; none once it is claimed.
     pub(crate) fn turn(&self) -> Option<Turn> {
         // SAFETY: `while_locked` owns the stage.

@@ -31,7 +31,7 @@ pub(crate) use claim::{Claim, Ended, Intent, Notice, is_aborting, while_aborting
 pub(crate) use dependent::Ready;
 pub(crate) use output::{Borrowed, Link, Output};
 pub(crate) use stage::{NeedsWorker, Scheduler};
-pub(crate) use work::{Call, Next, Work};
+pub(crate) use work::{Call, Needs, Next, Work};
 
 use super::arena::{self, Origin};
 use crate::directory::PoolId;

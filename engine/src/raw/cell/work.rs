@@ -36,9 +36,23 @@ pub(crate) trait Work: Send + Sized {
     /// Adds the cells that this is waiting for. Cancelling it cancels them too.
     fn inputs(&self, _inputs: &mut Vec<CellRef>) {}
 
+    fn needs(&self) -> Needs {
+        Needs::All
+    }
+
     fn turn(&self) -> Option<Turn> {
         None
     }
+}
+
+/// Which of its inputs a cell must hear from.
+#[derive(Clone, Copy)]
+pub(crate) enum Needs {
+    All,
+    /// One that succeeds.
+    Any,
+    /// It ends in time whatever they do.
+    Nothing,
 }
 
 /// What becomes of a dependent.
@@ -89,6 +103,7 @@ pub(super) struct Table {
     pub(super) link: unsafe fn(Erased, &CellRef) -> Next,
     pub(super) input_done: unsafe fn(Erased, &CellRef, bool) -> Next,
     pub(super) inputs: unsafe fn(Erased, &mut Vec<CellRef>),
+    pub(super) needs: unsafe fn(Erased) -> Needs,
     pub(super) turn: unsafe fn(Erased) -> Option<Turn>,
 
     /// Points to an `Outcome<W::Value>`.
@@ -119,6 +134,8 @@ impl<W: Work> Cell<W> {
         input_done: |cell, this, failed| unsafe { (*Self::work(cell)).input_done(this, failed) },
         // SAFETY: the work is there.
         inputs: |cell, inputs| unsafe { (*Self::work(cell)).inputs(inputs) },
+        // SAFETY: the work is there.
+        needs: |cell| unsafe { (*Self::work(cell)).needs() },
         // SAFETY: the work is there.
         turn: |cell| unsafe { (*Self::work(cell)).turn() },
         // SAFETY: the cell is alive.
