@@ -129,7 +129,7 @@ impl Locked<'_> {
             Entry::Cell(cell) if !cell.is_placed() => cell.place(matches!(route, Route::Owed)),
             _ => true,
         };
-        self.granted.accept(is_live.into());
+        self.granted.add(is_live.into());
         is_live
     }
 
@@ -168,7 +168,7 @@ impl Shared {
                 Step::Park => locked.settings.rejection == RejectionPolicy::DiscardOldest,
                 _ => true,
             };
-            if needs_exact_count && self.ledger.take_back_permits(&mut locked.granted) {
+            if needs_exact_count && locked.take_back_permits() {
                 let in_flight = self.ledger.upper_bound(&locked.granted).in_flight;
                 step = next_step(&locked, route, in_flight, may_spawn);
             }
@@ -187,10 +187,7 @@ impl Shared {
                 Step::Queue { spare } => {
                     let is_live = locked.accept(entry, route);
                     // A lane's tasks take no permits, so theirs would only pile up.
-                    self.ledger.grant(
-                        &mut locked.granted,
-                        if matches!(route, Route::Promoted) { 0 } else { spare },
-                    );
+                    locked.grant(if matches!(route, Route::Promoted) { 0 } else { spare });
                     if !is_live {
                         // A worker may have been kept for it.
                         locked.review();
@@ -248,7 +245,7 @@ impl Shared {
     pub(crate) fn enqueue_by(&self, route: Route<'_>, entry: Entry) {
         match route {
             Route::Priority(priority @ 1..) => self.queues.push_with_priority(priority, entry),
-            _ => self.enqueue(|| entry),
+            _ => self.enqueue(entry),
         }
     }
 }

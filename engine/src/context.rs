@@ -7,7 +7,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::directory::PoolId;
+use crate::queue::Inlet;
 use crate::raw::entry::Entry;
+use crate::raw::tail::Fare;
 use crate::shared::{POOLS, Shared};
 use crate::sync::per_thread;
 use crate::unwind::contain;
@@ -77,14 +79,33 @@ impl Shared {
         current_worker().is_some_and(|worker| ptr::eq(&*worker.pool, self))
     }
 
-    /// Queues an accepted task: in the current thread's deque if it has one, else in the injector.
+    /// Where this thread finds its permits.
+    #[inline]
+    pub(crate) fn inlet(&self) -> Inlet {
+        let own = current_worker().filter(|worker| ptr::eq(&*worker.pool, self));
+        own.map_or(Inlet::SHARED, |worker| worker.inlet())
+    }
+
+    /// Queues a task: in the current thread's deque if it has one with room, else in its injector.
+    /// The task comes back if there is no permit for its fare.
     #[inline(always)]
-    pub(crate) fn enqueue(&self, entry: impl FnOnce() -> Entry) {
-        if let Some(worker) = current_worker()
-            && let Some(mut deque) = worker.deque_for(self)
-        {
-            return deque.push(&self.queues, entry);
+    pub(crate) fn push<W>(
+        &self,
+        fare: Fare,
+        task: W,
+        into_entry: impl FnOnce(W) -> Entry,
+    ) -> Option<W> {
+        let mut inlet = Inlet::SHARED;
+        if let Some(worker) = current_worker().filter(|worker| ptr::eq(&*worker.pool, self)) {
+            inlet = worker.inlet();
+            if let Some(mut local) = worker.deque_with_room(inlet) {
+                if matches!(fare, Fare::OnePermit) && !self.queues.inlets[inlet].take_permit() {
+                    return Some(task);
+                }
+                local.push(&self.queues, || into_entry(task));
+                return None;
+            }
         }
-        self.queues.inject(entry);
+        self.queues.inject(inlet, fare, task, into_entry)
     }
 }

@@ -38,6 +38,8 @@ pub(crate) struct Control {
     /// What the sleepers were last told.
     keep_alive: Option<Duration>,
     removed_at_sweep: u64,
+    /// Whether any permit may be out.
+    has_granted: bool,
 }
 
 impl Control {
@@ -55,6 +57,7 @@ impl Control {
             abandoned: false,
             keep_alive: None,
             removed_at_sweep: 0,
+            has_granted: false,
         }
     }
 
@@ -87,7 +90,27 @@ impl<'a> Locked<'a> {
 
     /// An exact reading. Nothing is accepted from now until the lock is released.
     pub(crate) fn recall(&mut self) -> Reading {
-        self.pool.ledger.recall(&mut self.control.granted)
+        self.take_back_permits();
+        self.pool.ledger.upper_bound(&self.granted)
+    }
+
+    /// Returns whether there were any. If not, the ledger's upper bound was exact already.
+    pub(crate) fn take_back_permits(&mut self) -> bool {
+        if !std::mem::take(&mut self.has_granted) {
+            return false;
+        }
+        let unused = self.pool.queues.inlets.take_all_permits();
+        self.granted.take_back(unused);
+        unused > 0
+    }
+
+    /// Puts part of `room` at this thread's inlet, and leaves the rest for the others.
+    pub(crate) fn grant(&mut self, room: usize) {
+        if room > 0 {
+            let injector = &self.pool.queues.inlets[self.pool.inlet()];
+            self.granted.add(injector.add_permits(room.div_ceil(2) as u64));
+            self.has_granted = true;
+        }
     }
 
     /// The tasks that are running or waiting, in a lane or elsewhere.

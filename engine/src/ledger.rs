@@ -1,9 +1,9 @@
 //! Counts the tasks that a pool has accepted and not yet released.
 //!
-//! Room is handed out ahead of time as permits. To submit, a thread takes one from its own shard;
-//! to finish, a worker adds one to its own shard's count. No cache line is written by both. Any
-//! decision that needs the exact figure takes the pool's lock and recalls the unused permits, so
-//! that nothing more can be accepted while it looks.
+//! Room is handed out ahead of time as permits, which lie at the injectors' tails. To submit, a
+//! thread takes one; to finish, a worker adds one to its own shard's count. No cache line is written
+//! by both. Any decision that needs the exact figure takes the pool's lock and recalls the unused
+//! permits, so that nothing more can be accepted while it looks.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
@@ -16,8 +16,6 @@ use crate::sync::{fence_after_rmw, per_thread, real_or_modelled};
 
 /// Few, because an exact reading visits them all.
 const SHARDS: usize = real_or_modelled(8, 1);
-/// Bounds a grant from an unbounded queue, so that the totals cannot overflow.
-const LARGEST_GRANT: u64 = 1 << 20;
 
 per_thread! {
     /// This thread's shard, plus one. Zero until it is assigned, which borrows the last shard.
@@ -50,7 +48,6 @@ struct Totals {
 
 #[derive(Default)]
 pub(crate) struct Ledger {
-    permits: [CachePadded<AtomicU64>; SHARDS],
     totals: [CachePadded<Totals>; SHARDS],
 }
 
@@ -63,9 +60,13 @@ impl Granted {
         self.0
     }
 
-    /// Accepts tasks without permits.
-    pub(crate) fn accept(&mut self, tasks: u64) {
-        self.0 += tasks;
+    /// Counts new permits, or tasks that are accepted without one.
+    pub(crate) fn add(&mut self, places: u64) {
+        self.0 += places;
+    }
+
+    pub(crate) fn take_back(&mut self, permits: u64) {
+        self.0 -= permits;
     }
 }
 
@@ -78,38 +79,6 @@ pub(crate) struct Reading {
 }
 
 impl Ledger {
-    /// Accepts one task, if this thread's shard has a permit.
-    #[inline]
-    pub(crate) fn take_permit(&self) -> bool {
-        // Relaxed: a permit carries no data, and the updates of one word are totally ordered.
-        self.permits[shard()].fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
-    }
-
-    /// Puts part of `room` in this thread's shard, and leaves the rest for other submitters.
-    pub(crate) fn grant(&self, granted: &mut Granted, room: usize) {
-        let permits = (room as u64).div_ceil(2).min(LARGEST_GRANT);
-        if permits > 0 {
-            granted.0 += permits;
-            // Relaxed: as in `take_permit`.
-            self.permits[shard()].fetch_add(permits, Relaxed);
-        }
-    }
-
-    /// An exact reading. Nothing is accepted from now until the lock is released.
-    pub(crate) fn recall(&self, granted: &mut Granted) -> Reading {
-        self.take_back_permits(granted);
-        self.upper_bound(granted)
-    }
-
-    /// Returns whether there were any. If not, the upper bound was exact already.
-    pub(crate) fn take_back_permits(&self, granted: &mut Granted) -> bool {
-        // Relaxed: permits appear only under the lock, so a zero cannot be stale.
-        let stocked = self.permits.iter().filter(|permits| permits.load(Relaxed) != 0);
-        let unused: u64 = stocked.map(|permits| permits.swap(0, Relaxed)).sum();
-        granted.0 -= unused;
-        unused > 0
-    }
-
     /// A reading that counts the permits that are out as tasks in flight.
     pub(crate) fn upper_bound(&self, granted: &Granted) -> Reading {
         let (mut finished, mut removed, mut nested) = (0, 0, 0);

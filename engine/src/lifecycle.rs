@@ -64,7 +64,7 @@ impl Shared {
             thread::yield_now();
         }
         // They borrow, so they cannot be handed out.
-        scoped.into_iter().for_each(|cell| self.queues.inject(|| Entry::Cell(cell)));
+        scoped.into_iter().for_each(|cell| self.enqueue(Entry::Cell(cell)));
         drop(taking_back);
         // Only now, or a task that stops would free its worker to start one of the others.
         self.stop.raise();

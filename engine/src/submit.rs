@@ -6,6 +6,7 @@ use crate::admission::Route;
 use crate::raw::cell::{self, Call, CellRef, Output};
 use crate::raw::closure::Closure;
 use crate::raw::entry::Entry;
+use crate::raw::tail::Fare;
 use crate::shared::Shared;
 use crate::task::Rejected;
 
@@ -13,7 +14,21 @@ impl Shared {
     /// Accepts one task, if that needs no decision.
     #[inline(always)]
     pub(crate) fn take_permit(&self) -> bool {
-        !self.is_in_forked_child() && self.ledger.take_permit()
+        !self.is_in_forked_child() && self.queues.inlets[self.inlet()].take_permit()
+    }
+
+    /// Accepts and queues one task, if that needs no decision. Otherwise it comes back.
+    #[inline(always)]
+    pub(crate) fn offer<W>(&self, task: W, into_entry: impl FnOnce(W) -> Entry) -> Option<W> {
+        if self.is_in_forked_child() {
+            return Some(task);
+        }
+        self.push(Fare::OnePermit, task, into_entry)
+    }
+
+    /// Queues a task that has been accepted.
+    pub(crate) fn enqueue(&self, entry: Entry) {
+        self.push(Fare::Paid, entry, |entry| entry);
     }
 
     #[inline(always)]
@@ -22,15 +37,17 @@ impl Shared {
         work: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected> {
         let carrying = self.needs_carrying();
-        if carrying.is_none() && self.take_permit() {
-            // A function, so that the entry is built in its slot and not on the stack.
-            self.enqueue(
+        let left = match carrying {
+            None => self.offer(
+                work,
                 #[inline(always)]
-                || Entry::Call(Closure::new(work)),
-            );
-            Ok(())
-        } else {
-            self.execute_slowly(Closure::new(work), carrying)
+                |work| Entry::Call(Closure::new(work)),
+            ),
+            Some(_) => Some(work),
+        };
+        match left {
+            None => Ok(()),
+            Some(work) => self.execute_slowly(Closure::new(work), carrying),
         }
     }
 
@@ -54,9 +71,7 @@ impl Shared {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Output<T>, Rejected> {
         let (cell, output) = self.new_cell(work);
-        if self.take_permit() {
-            self.enqueue(|| Entry::Cell(cell));
-        } else {
+        if let Some(cell) = self.offer(cell, Entry::Cell) {
             self.admit(Entry::Cell(cell), Route::PLAIN)?;
         }
         Ok(output)
@@ -89,7 +104,7 @@ impl Shared {
             return Some(cell);
         }
         if cell.is_placed() || cell.place(owed) {
-            self.enqueue(|| Entry::Cell(cell));
+            self.enqueue(Entry::Cell(cell));
         } else {
             self.release_dead();
         }

@@ -9,7 +9,7 @@ use crate::control::{Intake, Locked};
 use crate::crew::Activity;
 use crate::crowding::Crowding;
 use crate::idle::{Awoke, Bed};
-use crate::queue::Local;
+use crate::queue::{Inlet, Local};
 use crate::raw::block::{Receipts, Stored};
 use crate::raw::cell::{Claim, Intent, Ready};
 use crate::raw::entry::{Entry, Opened};
@@ -24,6 +24,7 @@ const TRIM_DELAY: Duration = Duration::from_secs(3);
 pub(crate) struct Worker {
     pub(crate) pool: Arc<Shared>,
     number: usize,
+    own_inlet: Inlet,
     activity: Arc<Activity>,
     /// Never borrowed while users' code runs.
     local: RefCell<Local>,
@@ -34,11 +35,13 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn new(pool: Arc<Shared>, number: usize, activity: Arc<Activity>) -> Self {
+        let own_inlet = Inlet::of_worker(number);
         Self {
             pool,
             number,
+            own_inlet,
             activity,
-            local: RefCell::new(Local::new()),
+            local: RefCell::new(Local::new(own_inlet)),
             bed: Arc::default(),
             spinner: Cell::new(Spinner::new()),
             retired: Cell::new(false),
@@ -49,12 +52,16 @@ impl Worker {
         self.retired.get()
     }
 
-    /// This worker's deque, if it has room for a task of `pool`.
     #[inline(always)]
-    pub(crate) fn deque_for(&self, pool: &Shared) -> Option<RefMut<'_, Local>> {
-        std::ptr::eq(&*self.pool, pool)
-            .then(|| self.local.borrow_mut())
-            .filter(|local| local.has_room(&pool.queues))
+    pub(crate) fn inlet(&self) -> Inlet {
+        if self.pool.flags().any(Flags::EXACT_ORDER) { Inlet::SHARED } else { self.own_inlet }
+    }
+
+    /// This worker's deque, unless its next task has to go to `inlet`.
+    #[inline(always)]
+    pub(crate) fn deque_with_room(&self, inlet: Inlet) -> Option<RefMut<'_, Local>> {
+        let mut local = self.local.borrow_mut();
+        (inlet == self.own_inlet && local.make_room(&self.pool.queues)).then_some(local)
     }
 
     pub(crate) fn work(&self, first_task: Option<Entry>) {

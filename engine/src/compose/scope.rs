@@ -65,7 +65,7 @@ impl<'scope> Scope<'scope, '_> {
             pool.admit_scoped(self.task(pool.carried(weight).wrap(work), false));
         } else if pool.take_permit() {
             let cell = self.task(work, true);
-            pool.enqueue(|| Entry::Cell(cell));
+            pool.enqueue(Entry::Cell(cell));
         } else {
             pool.admit_scoped(self.task(work, false));
         }

@@ -4,15 +4,19 @@ use std::sync::Arc;
 
 use super::Queues;
 use super::deques::{Victim, Victims, persist};
+use super::inlets::Inlet;
 use super::pace::Pace;
+use super::sources::Sources;
 use crate::attention::Flags;
 use crate::raw::block::{Shelf, Stored};
 use crate::raw::entry::Entry;
-use crate::raw::injector::SeenTail;
 use crate::sync::{deque, real_or_modelled};
 
-/// A crossbeam deque starts with this much room, so it never reallocates. More goes to the injector.
+/// A crossbeam deque starts with this much room, so it never reallocates. More is spilled.
 pub(super) const CAPACITY: usize = real_or_modelled(64, 2);
+
+/// Tasks that are taken one by one stay within everyone's reach, so a round may have more of them.
+const ALONE_PER_BATCH: usize = real_or_modelled(4, 1);
 
 /// A backlog of more than ten megabytes.
 const BURST: u64 = 200_000;
@@ -25,7 +29,14 @@ pub(crate) struct Local {
     stocked: bool,
     victims: Victims,
     next_victim: usize,
-    seen_tail: SeenTail,
+    own_inlet: Inlet,
+    /// Its children go to its own injector, until that has run empty.
+    is_spilling: bool,
+    has_spilled: bool,
+    sources: Sources,
+    /// An injector, and how many tasks to take from it one by one before looking elsewhere.
+    source: Inlet,
+    turns_alone: usize,
     pace: Pace,
     /// How many tasks to take from the deque before looking elsewhere.
     turns: usize,
@@ -33,7 +44,7 @@ pub(crate) struct Local {
 }
 
 impl Local {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(own_inlet: Inlet) -> Self {
         Self {
             deque: deque::Worker::new_fifo(),
             shelf: Shelf::default(),
@@ -41,7 +52,12 @@ impl Local {
             stocked: false,
             victims: Victims::default(),
             next_victim: 0,
-            seen_tail: SeenTail::default(),
+            own_inlet,
+            is_spilling: false,
+            has_spilled: false,
+            sources: Sources::new(),
+            source: Inlet::SHARED,
+            turns_alone: 0,
             pace: Pace::new(),
             turns: 0,
             has_seen_a_burst: false,
@@ -54,7 +70,7 @@ impl Local {
         self.listed_as = Some(victim);
     }
 
-    /// Leaves the deque's tasks to the other workers. Later pushes go to the injector.
+    /// Leaves the deque's tasks to the other workers. Later pushes are spilled.
     pub(crate) fn close(&mut self, queues: &Queues) {
         if !self.deque.is_empty() {
             queues.edit_side(|side| {
@@ -76,11 +92,22 @@ impl Local {
         }
     }
 
+    /// Whether the next child can go to the deque. If not, it is spilled.
     #[inline(always)]
-    pub(crate) fn has_room(&self, queues: &Queues) -> bool {
-        self.deque.len() < CAPACITY
-            && self.listed_as.is_some()
-            && !queues.attention.flags().any(Flags::EXACT_ORDER)
+    pub(crate) fn make_room(&mut self, queues: &Queues) -> bool {
+        if !self.is_spilling && (self.deque.len() >= CAPACITY || self.listed_as.is_none()) {
+            self.start_spilling(queues);
+        }
+        !self.is_spilling
+    }
+
+    #[cold]
+    fn start_spilling(&mut self, queues: &Queues) {
+        if !std::mem::replace(&mut self.has_spilled, true) {
+            queues.inlets.start_using(self.own_inlet);
+        }
+        // These children come next, while they are in the cache and before more parents add theirs.
+        (self.is_spilling, self.turns_alone) = (true, 0);
     }
 
     /// Keeps an entry outside the deque, for this worker to run next.
@@ -105,6 +132,14 @@ impl Local {
     /// The next entry. `None` if there is none, or if a flag needs the worker's attention first.
     #[inline(always)]
     pub(crate) fn next(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
+        if self.turns_alone > 0
+            && let Some(entry) = queues.inlets[self.source]
+                .take_alone(self.sources.bookmark(self.source), || !must_pause(queues))
+        {
+            self.turns_alone -= 1;
+            return Some(entry);
+        }
+        self.turns_alone = 0;
         if self.turns > 0
             && !must_pause(queues)
             && let Some(entry) = self.deque.pop()
@@ -130,12 +165,7 @@ impl Local {
             self.set_stocked(queues, false);
         }
         if flags.any(Flags::EXACT_ORDER) {
-            // The deques hold only what was there before the pool was adjusted.
-            return self
-                .deque
-                .pop()
-                .or_else(|| self.steal(queues))
-                .or_else(|| self.take_injected(queues, 1));
+            return self.next_in_exact_order(queues);
         }
         let round = self.pace.next_round();
         if round.patrol
@@ -144,22 +174,52 @@ impl Local {
             return Some(entry);
         }
         self.turns = round.batch;
-        self.take_injected(queues, round.batch)
+        if self.is_spilling && self.pace.may_favour_own() {
+            self.sources.look_out_of_turn(&queues.inlets, self.own_inlet);
+            match self.take_from(queues, self.own_inlet, round.batch) {
+                None => self.is_spilling = false,
+                entry => return entry,
+            }
+        }
+        self.take_injected(queues, round.batch, Sources::next_in_turn)
             .or_else(|| self.deque.pop())
             .or_else(|| self.steal(queues))
     }
 
-    fn take_injected(&mut self, queues: &Queues, batch: usize) -> Option<Stored<Entry>> {
-        let entry = self.take_seen(queues, batch);
+    /// All but the shared injector hold only what was there before the pool was adjusted.
+    fn next_in_exact_order(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
+        self.deque.pop().or_else(|| self.steal(queues)).or_else(|| {
+            let entry = self.take_injected(queues, 1, Sources::oldest);
+            self.turns_alone = if entry.is_some() { CAPACITY * ALONE_PER_BATCH } else { 0 };
+            entry
+        })
+    }
+
+    /// It looks for new tasks only when all those that it has seen are gone, so older ones go first.
+    fn take_injected(
+        &mut self,
+        queues: &Queues,
+        batch: usize,
+        choose: fn(&mut Sources) -> Option<Inlet>,
+    ) -> Option<Stored<Entry>> {
+        let take_seen = |this: &mut Self| loop {
+            let inlet = choose(&mut this.sources)?;
+            match this.take_from(queues, inlet, batch) {
+                None => this.sources.pass_over(inlet),
+                entry => return entry,
+            }
+        };
+        let entry = take_seen(self);
         if entry.is_some() || !self.pace.may_look() {
             return entry;
         }
-        let (tail, found) = queues.injector.look();
+        let mut sources = self.sources;
+        let found = sources.look_at_all(&queues.inlets);
         self.note_burst(found > BURST);
         if self.pace.looked(found) {
-            self.seen_tail = tail;
+            self.sources = sources;
         }
-        self.take_seen(queues, batch)
+        take_seen(self)
     }
 
     /// Waits a few microseconds at most, until it is worth looking at the injector again. False
@@ -168,8 +228,12 @@ impl Local {
         self.pace.linger()
     }
 
-    fn take_seen(&mut self, queues: &Queues, batch: usize) -> Option<Stored<Entry>> {
-        let limit = batch.min(CAPACITY + 1 - self.deque.len());
+    /// A worker that has an injector to itself takes tasks one by one. A batch pays only when the
+    /// head would travel between cores.
+    fn take_from(&mut self, queues: &Queues, inlet: Inlet, batch: usize) -> Option<Stored<Entry>> {
+        let (injector, bookmark) = (&queues.inlets[inlet], self.sources.bookmark(inlet));
+        let is_alone = injector.is_left_to(*bookmark);
+        let limit = if is_alone { 1 } else { batch.min(CAPACITY + 1 - self.deque.len()) };
         let mut pushed = false;
         let keep = |entry| {
             if !self.stocked {
@@ -179,12 +243,14 @@ impl Local {
             self.deque.push(entry);
             pushed = true;
         };
-        let entry = queues.injector.take(self.seen_tail, limit, || !must_pause(queues), keep);
+        let entry = injector.take(bookmark, limit, || !must_pause(queues), keep)?;
+        self.source = inlet;
+        self.turns_alone = if is_alone { (batch - 1) * ALONE_PER_BATCH } else { 0 };
         if pushed {
             // The batch was in no queue for a moment, and a worker may have gone to sleep over that.
             queues.announce();
         }
-        entry
+        Some(entry)
     }
 
     fn steal(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
@@ -214,7 +280,7 @@ impl Local {
             self.set_stocked(queues, false);
         }
         let has_work = must_pause(queues)
-            || !queues.injector.is_empty()
+            || !queues.inlets.are_empty()
             || queues.deques.victims(&mut self.victims).iter().any(|victim| !victim.is_empty());
         if !has_work {
             self.pace.ran_dry();

@@ -1,26 +1,30 @@
-//! Where accepted tasks wait: the injector, the workers' deques and the side queue.
+//! Where accepted tasks wait: the injectors, the workers' deques and the side queue.
 //!
 //! Nothing here knows a bound; the ledger has admitted every entry.
 
 mod deques;
+mod inlets;
 mod local;
 mod pace;
 mod side;
+mod sources;
 
+pub(crate) use inlets::Inlet;
 pub(crate) use local::Local;
 
 use crate::attention::{Attention, Flags};
 use crate::idle::Idle;
 use crate::raw::entry::Entry;
-use crate::raw::injector::Injector;
+use crate::raw::tail::Fare;
 use crate::sync::atomic::Ordering::SeqCst;
 use crate::sync::atomic::fence;
 use crate::sync::{Mutex, fence_after_rmw};
 use deques::Deques;
+use inlets::Inlets;
 use side::Side;
 
 pub(crate) struct Queues {
-    injector: Injector<Entry>,
+    pub(crate) inlets: Inlets,
     deques: Deques,
     side: Mutex<Side>,
     pub(crate) attention: Attention,
@@ -30,7 +34,7 @@ pub(crate) struct Queues {
 impl Queues {
     pub(crate) fn new() -> Self {
         Self {
-            injector: Injector::new(),
+            inlets: Inlets::new(),
             deques: Deques::default(),
             side: Mutex::default(),
             attention: Attention::default(),
@@ -38,12 +42,21 @@ impl Queues {
         }
     }
 
-    /// Takes a function so that the entry is built in its slot, and not copied there.
+    /// Takes a function so that the entry is built in its slot, and not copied there. The task
+    /// comes back if there is no permit for its fare.
     #[inline(always)]
-    pub(crate) fn inject(&self, entry: impl FnOnce() -> Entry) {
-        self.injector.reserve().fill(entry());
+    pub(crate) fn inject<W>(
+        &self,
+        inlet: Inlet,
+        fare: Fare,
+        task: W,
+        into_entry: impl FnOnce(W) -> Entry,
+    ) -> Option<W> {
+        let Some(vacancy) = self.inlets[inlet].reserve(fare) else { return Some(task) };
+        vacancy.fill(into_entry(task));
         fence_after_rmw();
         self.idle.notify();
+        None
     }
 
     /// Follows every other way of making work visible.
@@ -98,7 +111,7 @@ impl Queues {
 
     fn gather(&self, side: &mut Side) {
         self.deques.steal_all(|entry| side.push(entry));
-        self.injector.take_present(|entry| side.push(entry));
+        self.inlets.take_present().for_each(|entry| side.push(entry));
     }
 
     pub(crate) fn push_with_priority(&self, priority: u32, entry: Entry) {
@@ -107,8 +120,7 @@ impl Queues {
 
     /// The oldest entry without a priority that may be evicted. It may be dead.
     pub(crate) fn take_oldest_plain(&self) -> Option<Entry> {
-        let injected =
-            || Some(self.injector.take(self.injector.look().0, 1, || true, drop)?.into_inner());
+        let injected = || self.inlets.take_present().next();
         self.edit_side(|side| {
             loop {
                 match side.pop_plain().or_else(|| self.deques.steal_any()).or_else(injected)? {

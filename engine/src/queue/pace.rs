@@ -37,6 +37,8 @@ pub(super) struct Pace {
     round_start: Instant,
     last_patrol: Instant,
     just_patrolled: bool,
+    /// Since when the worker has served only its own children.
+    favouring_since: Option<Instant>,
 }
 
 pub(super) struct Round {
@@ -57,6 +59,7 @@ impl Pace {
             round_start: start,
             last_patrol: start,
             just_patrolled: false,
+            favouring_since: None,
         }
     }
 
@@ -92,6 +95,12 @@ impl Pace {
             pause(4);
         }
         must_wait
+    }
+
+    /// Whether this round may go to the worker's own children, and not to older tasks.
+    pub(super) fn may_favour_own(&mut self) -> bool {
+        let since = *self.favouring_since.get_or_insert(self.round_start);
+        self.favouring_since.take_if(|_| self.round_start - since >= SLOW_ROUND).is_none()
     }
 
     pub(super) fn next_round(&mut self) -> Round {

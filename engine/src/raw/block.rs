@@ -1,6 +1,6 @@
 //! Blocks of slots, in which a task lies from its submit until it runs.
 //!
-//! Queues pass on a [`Stored`], which is one word. Moving the task itself from queue to queue cost
+//! Queues pass on a [`Stored`], which points to a slot. Moving the task itself from queue to queue cost
 //! more than everything else together. The rules that make it sound:
 //!
 //! - Each slot has one [`Vacancy`], which writes it, and then one [`Stored`], which reads it.
@@ -8,48 +8,60 @@
 //!   block frees the block. So a slot that has not been counted keeps its block alive.
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit, offset_of};
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize};
+use super::os::{prefetch, prefetch_to_write};
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use crate::sync::{Snooze, UnsafeCell, real_or_modelled};
 
 pub(super) const SLOTS: usize = real_or_modelled(255, 2);
 
-#[repr(C)]
-struct Slot<T> {
-    item: UnsafeCell<MaybeUninit<T>>,
-    /// Zero until the slot is filled, and then its index plus one.
-    mark: AtomicU8,
-}
+/// How many slots ahead a producer or a consumer asks for memory. An atomic update waits for every
+/// cache miss before it, so without this each task would pay for one in full.
+const AHEAD: usize = 16;
 
+type Slot<T> = UnsafeCell<MaybeUninit<T>>;
+
+#[repr(C)]
 pub(super) struct Block<T> {
+    /// Apart from the slots, so that only these need clearing and a batch is checked in one read.
+    filled: [AtomicBool; SLOTS],
     slots: [Slot<T>; SLOTS],
     pub(super) next: AtomicPtr<Block<T>>,
     spent: AtomicUsize,
 }
 
 impl<T> Block<T> {
-    #[cfg(not(loom))]
     pub(super) fn new() -> Box<Self> {
-        // SAFETY: zero bytes are an empty slot, a null pointer and a count of none.
-        unsafe { Box::new_zeroed().assume_init() }
+        let mut block = Box::<Self>::new_uninit();
+        let fields = block.as_mut_ptr();
+        // SAFETY: it writes every field, but for real slots, which may hold any bytes.
+        unsafe {
+            (0..AHEAD).for_each(|index| prefetch_to_write(Self::slot(fields, index)));
+            (&raw mut (*fields).filled).write(std::array::from_fn(|_| AtomicBool::new(false)));
+            #[cfg(loom)]
+            (&raw mut (*fields).slots)
+                .write(std::array::from_fn(|_| UnsafeCell::new(MaybeUninit::uninit())));
+            (&raw mut (*fields).next).write(AtomicPtr::new(std::ptr::null_mut()));
+            (&raw mut (*fields).spent).write(AtomicUsize::new(0));
+            block.assume_init()
+        }
     }
 
-    #[cfg(loom)]
-    pub(super) fn new() -> Box<Self> {
-        let slot =
-            |_| Slot { item: UnsafeCell::new(MaybeUninit::uninit()), mark: AtomicU8::new(0) };
-        let next = AtomicPtr::new(std::ptr::null_mut());
-        Box::new(Self { slots: std::array::from_fn(slot), next, spent: AtomicUsize::new(0) })
+    /// The block must be alive. An index past its end gives an address that is only fit to prefetch.
+    #[inline(always)]
+    unsafe fn slot(block: *mut Self, index: usize) -> *const Slot<T> {
+        // SAFETY: passed on to the caller.
+        unsafe { (&raw const (*block).slots).cast::<Slot<T>>().wrapping_add(index) }
     }
 
     /// The block must be alive, and `index` below `SLOTS`.
-    #[inline]
-    unsafe fn slot(block: *mut Self, index: usize) -> NonNull<Slot<T>> {
-        // SAFETY: passed on to the caller. The pointer may still reach the whole block.
-        unsafe { NonNull::new_unchecked((&raw mut (*block).slots).cast::<Slot<T>>().add(index)) }
+    #[inline(always)]
+    unsafe fn filled<'a>(block: *mut Self, index: usize) -> &'a AtomicBool {
+        // SAFETY: passed on to the caller.
+        unsafe { &*(&raw const (*block).filled).cast::<AtomicBool>().add(index) }
     }
 
     /// The caller gives up `count` of the block's slots, at least one, which hold nothing.
@@ -65,60 +77,73 @@ impl<T> Block<T> {
 }
 
 /// The sole right to fill a slot. A consumer may be waiting for it, so it must be used at once.
-pub(crate) struct Vacancy<T>(NonNull<Slot<T>>, u8);
+pub(crate) struct Vacancy<T> {
+    block: NonNull<Block<T>>,
+    index: usize,
+}
 
 impl<T> Vacancy<T> {
     /// The caller must have the sole right to fill slot `index`, which nobody has counted.
     #[inline]
     pub(super) unsafe fn new(block: *mut Block<T>, index: usize) -> Self {
         // SAFETY: the slot keeps its block alive.
-        Self(unsafe { Block::slot(block, index) }, index as u8 + 1)
+        Self { block: unsafe { NonNull::new_unchecked(block) }, index }
     }
 
     #[inline(always)]
     pub(crate) fn fill(self, item: T) {
-        let slot = self.0.as_ptr();
-        // SAFETY: nobody reads or counts the slot before it is marked.
+        let (block, index) = (self.block.as_ptr(), self.index);
+        // SAFETY: nobody reads or counts the slot before it is marked, so it keeps its block alive.
         unsafe {
-            (*slot).item.with_mut(|place| place.cast::<T>().write(item));
+            prefetch_to_write(Block::slot(block, (index + AHEAD).min(SLOTS - 1)));
+            (*Block::slot(block, index)).with_mut(|place| place.cast::<T>().write(item));
             // Release: publishes the item.
-            (*slot).mark.store(self.1, Release);
+            Block::filled(block, index).store(true, Release);
         }
     }
 }
 
 /// Owns the item in a filled slot, as a `Box` would.
-pub(crate) struct Stored<T>(NonNull<Slot<T>>, PhantomData<T>);
+pub(crate) struct Stored<T> {
+    block: NonNull<Block<T>>,
+    index: usize,
+    item: PhantomData<T>,
+}
 
 // SAFETY: it owns its item, and shares only the block's atomic count.
 unsafe impl<T: Send> Send for Stored<T> {}
 
 impl<T> Stored<T> {
-    /// Waits until the slot is filled. The caller must have the sole right to read it.
-    #[inline]
-    pub(super) unsafe fn when_filled(block: *mut Block<T>, index: usize) -> Self {
+    /// The slot must be filled, and the caller must have the sole right to read it.
+    #[inline(always)]
+    unsafe fn new(block: *mut Block<T>, index: usize) -> Self {
         // SAFETY: the slot keeps its block alive.
-        let slot = unsafe { Block::slot(block, index) };
+        Self { block: unsafe { NonNull::new_unchecked(block) }, index, item: PhantomData }
+    }
+
+    /// Waits until the slot is filled. The caller must have the sole right to read it, and expects to
+    /// read up to `ahead` more.
+    #[inline(always)]
+    pub(super) unsafe fn when_filled(block: *mut Block<T>, index: usize, ahead: usize) -> Self {
         let mut snooze = Snooze::default();
-        // SAFETY: as above. Acquire: pairs with `Vacancy::fill`.
-        while unsafe { slot.as_ref() }.mark.load(Acquire) == 0 {
-            snooze.wait();
+        // SAFETY: the slot keeps its block alive. Acquire: pairs with `Vacancy::fill`.
+        unsafe {
+            prefetch(Block::slot(block, (index + ahead.min(AHEAD)).min(SLOTS - 1)));
+            while !Block::filled(block, index).load(Acquire) {
+                snooze.wait();
+            }
+            Self::new(block, index)
         }
-        Self(slot, PhantomData)
     }
 
     /// Hands the item over where it lies. The slot is counted later, with its neighbours.
     #[inline(always)]
     pub(super) fn lend(self, receipts: &mut Receipts<T>) -> &mut ManuallyDrop<T> {
-        let slot = ManuallyDrop::new(self).0.as_ptr();
-        // SAFETY: the slot is filled, and this is its only reader. Its mark says how far into the
-        // block it lies, and the borrowed receipts keep the block alive.
-        // Relaxed: whoever made this `Stored` saw the mark, and has handed it on.
-        unsafe {
-            let index = usize::from((*slot).mark.load(Relaxed)) - 1;
-            receipts.add(slot.sub(index).byte_sub(offset_of!(Block<T>, slots)).cast());
-            (*slot).item.with_mut(|item| &mut *item.cast())
-        }
+        let Self { block, index, .. } = *ManuallyDrop::new(self);
+        receipts.add(block.as_ptr());
+        // SAFETY: the slot is filled, and this is its only reader. The borrowed receipts keep the
+        // block alive.
+        unsafe { (*Block::slot(block.as_ptr(), index)).with_mut(|item| &mut *item.cast()) }
     }
 
     pub(crate) fn into_inner(self) -> T {
@@ -129,7 +154,7 @@ impl<T> Stored<T> {
 
 impl<T> Drop for Stored<T> {
     fn drop(&mut self) {
-        drop(Self(self.0, PhantomData).into_inner());
+        drop(Self { ..*self }.into_inner());
     }
 }
 
@@ -183,10 +208,10 @@ impl<T> Shelf<T> {
         let (block, index) = (self.0.block, SLOTS - self.0.count);
         self.0.count -= 1;
         // SAFETY: the slot was unused, and has just left the shelf's receipts.
-        let vacancy = unsafe { Vacancy::new(block, index) };
-        let slot = vacancy.0;
-        vacancy.fill(item());
-        Stored(slot, PhantomData)
+        unsafe {
+            Vacancy::new(block, index).fill(item());
+            Stored::new(block, index)
+        }
     }
 
     #[cold]

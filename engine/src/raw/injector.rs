@@ -1,4 +1,4 @@
-//! The pool's shared queue: unbounded, first in first out, for many producers and consumers.
+//! A queue that is unbounded and first in, first out, for many producers and consumers.
 //!
 //! Items lie in a linked list of blocks. Each end is a position that only grows, and the block
 //! that holds that position. The rules that make it sound:
@@ -9,14 +9,17 @@
 //!   block's last slot is moving that end to the next block, and the others wait.
 //! - The head never passes the tail, and a consumer takes a slot only once it is filled.
 //!
-//! Unlike crossbeam's injector, it neither copies nor writes to the slots of a batch.
+//! Unlike crossbeam's injector, it neither copies nor writes to the slots that it hands out.
+
+use std::ptr;
 
 use crossbeam_utils::CachePadded;
 
 use super::block::{Block, SLOTS, Stored, Vacancy};
+use super::tail::{FIRST_POSITION, Fare, MOST_PERMITS, STEP, Tail};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicPtr, AtomicU64};
-use crate::sync::{Snooze, pause};
+use crate::sync::{Snooze, pause, thread};
 
 const LAP: u64 = SLOTS as u64 + 1;
 
@@ -24,17 +27,29 @@ const LAP: u64 = SLOTS as u64 + 1;
 /// uncontended updates, which is far quicker than taking turns.
 const BACK_OFF: u32 = 256;
 
+/// This many pushes during one back-off are about all that the tail can take.
+const STREAM: u64 = 64;
+
 struct End<T> {
-    position: AtomicU64,
+    /// A position at the head, and a [`Tail`] at the tail.
+    word: AtomicU64,
+    /// Null until the first push.
     block: AtomicPtr<Block<T>>,
 }
 
 impl<T> End<T> {
-    /// Moves an end that rests at `gap` to the start of `block`.
-    fn enter(&self, block: *mut Block<T>, gap: u64) {
+    fn new(word: u64) -> CachePadded<Self> {
+        CachePadded::new(Self {
+            word: AtomicU64::new(word),
+            block: AtomicPtr::new(ptr::null_mut()),
+        })
+    }
+
+    /// Moves an end that rests between two laps to the start of `block`, by adding `step`.
+    fn enter(&self, block: *mut Block<T>, step: u64) {
         // Release: whoever sees either value may go on to use the block.
         self.block.store(block, Release);
-        self.position.store(gap + 1, Release);
+        self.word.fetch_add(step, Release);
     }
 }
 
@@ -48,100 +63,178 @@ pub(crate) struct Injector<T: Send> {
     tail: CachePadded<End<T>>,
 }
 
+/// What one consumer knows of one injector. With another injector it would make the consumer wait
+/// for slots that nobody has reserved, but is not unsound.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Bookmark {
+    /// A position that the tail has reached.
+    tail: u64,
+    /// Where this consumer left the head.
+    head: u64,
+}
+
+/// The producers' side.
 impl<T: Send> Injector<T> {
     pub(crate) fn new() -> Self {
-        let block = Box::into_raw(Block::new());
-        let end =
-            || CachePadded::new(End { position: AtomicU64::new(0), block: AtomicPtr::new(block) });
-        Self { head: end(), tail: end() }
+        Self { head: End::new(FIRST_POSITION), tail: End::new(Tail::FIRST.0) }
     }
 
-    /// Counts reserved slots too. The caller orders it with a fence.
-    pub(crate) fn is_empty(&self) -> bool {
-        let head = self.head.position.load(Relaxed);
-        let tail = self.tail.position.load(Relaxed);
-        // A head in the gap is about to step over it.
-        head + u64::from(offset(head) == SLOTS) >= tail
-    }
-
-    /// Takes the next slot with a `SeqCst` update, which the sleep handshake relies on. It is apart
-    /// from [`Vacancy::fill`] so that the item is built in place.
+    /// Takes the next slot with a `SeqCst` update, which the sleep handshake relies on. `None` if
+    /// there is no permit for the fare. It is apart from [`Vacancy::fill`] so that the item is
+    /// built in place.
     #[inline(always)]
-    pub(crate) fn reserve(&self) -> Vacancy<T> {
-        match self.try_reserve(SLOTS - 1) {
+    pub(crate) fn reserve(&self, fare: Fare) -> Option<Vacancy<T>> {
+        match self.try_reserve(SLOTS - 1, fare) {
             // SAFETY: the swap won this slot.
-            Some((block, position)) => unsafe { Vacancy::new(block, offset(position)) },
-            None => self.reserve_slowly(),
+            Some((block, index)) => Some(unsafe { Vacancy::new(block, index) }),
+            None => self.reserve_slowly(fare),
         }
     }
 
     /// Takes the slot at the tail, if its offset is below `limit` and nobody else is quicker.
-    #[inline]
-    fn try_reserve(&self, limit: usize) -> Option<(*mut Block<T>, u64)> {
-        // Acquire, both: pairs with `End::enter`.
-        let position = self.tail.position.load(Acquire);
+    #[inline(always)]
+    fn try_reserve(&self, limit: usize, fare: Fare) -> Option<(*mut Block<T>, usize)> {
+        // Acquire, both: pairs with `End::enter` and `start`.
+        let tail = Tail(self.tail.word.load(Acquire));
         let block = self.tail.block.load(Acquire);
-        let tail = &self.tail.position;
-        (offset(position) < limit
-            && tail.compare_exchange(position, position + 1, SeqCst, Relaxed).is_ok())
-        .then_some((block, position))
+        let (index, next) = (offset(tail.wrapped_position()), tail.after_push(fare));
+        (index < limit
+            && tail.can_pay(fare)
+            && !block.is_null()
+            && self.tail.word.compare_exchange(tail.0, next.0, SeqCst, Relaxed).is_ok())
+        .then_some((block, index))
     }
 
     #[cold]
-    fn reserve_slowly(&self) -> Vacancy<T> {
+    fn reserve_slowly(&self, fare: Fare) -> Option<Vacancy<T>> {
         let mut snooze = Snooze::default();
         let mut spare = None;
         loop {
-            match offset(self.tail.position.load(Relaxed)) {
+            // Relaxed, both: `try_reserve` looks again, and a missed permit only costs a lock.
+            let tail = Tail(self.tail.word.load(Relaxed));
+            match offset(tail.wrapped_position()) {
+                _ if !tail.can_pay(fare) => return None,
+                _ if self.tail.block.load(Relaxed).is_null() => self.start(),
                 SLOTS => snooze.wait(),
                 // Allocate first: others wait from the swap until the block is linked.
                 last if last == SLOTS - 1 => drop(spare.get_or_insert_with(Block::new)),
-                _ => pause(BACK_OFF),
+                _ => self.give_way(tail),
             }
             let limit = if spare.is_some() { SLOTS } else { SLOTS - 1 };
-            let Some((block, position)) = self.try_reserve(limit) else { continue };
-            if let Some(next) = spare.filter(|_| offset(position) == SLOTS - 1) {
+            let Some((block, index)) = self.try_reserve(limit, fare) else { continue };
+            if let Some(next) = spare.filter(|_| index == SLOTS - 1) {
                 let next = Box::into_raw(next);
                 // SAFETY: this thread's unfilled slot keeps the block alive.
                 // Relaxed: filling that slot publishes the link.
                 unsafe { (*block).next.store(next, Relaxed) };
-                self.tail.enter(next, position + 1);
+                self.tail.enter(next, STEP);
             }
             // SAFETY: the swap won this slot.
-            return unsafe { Vacancy::new(block, offset(position)) };
+            return Some(unsafe { Vacancy::new(block, index) });
         }
     }
 
-    /// Reads the tail, which takes a cache line away from the producers. Also returns roughly how
-    /// many items lie before it.
-    pub(crate) fn look(&self) -> (SeenTail, u64) {
-        // Acquire: orders the call of `allowed` in `take`. Relaxed: the count is only a hint.
-        let tail = self.tail.position.load(Acquire);
-        (SeenTail(tail), tail.saturating_sub(self.head.position.load(Relaxed)))
+    /// Gives both ends their first block. The head moves on only once the tail has one.
+    fn start(&self) {
+        let own = Box::into_raw(Block::new());
+        // Release and acquire: whoever sees the block at either end may use it.
+        let install = |end: &End<T>, block| {
+            end.block.compare_exchange(ptr::null_mut(), block, AcqRel, Acquire)
+        };
+        let first = install(&self.head, own).err().unwrap_or(own);
+        _ = install(&self.tail, first);
+        if first != own {
+            // SAFETY: nobody else has seen this block.
+            drop(unsafe { Box::from_raw(own) });
+        }
+    }
+
+    fn give_way(&self, before: Tail) {
+        pause(BACK_OFF);
+        // Relaxed: it only steers a heuristic.
+        if Tail(self.tail.word.load(Relaxed)).lead_over(before.wrapped_position()) >= STREAM {
+            // A second producer adds nothing to such a stream, but a worker could use this CPU.
+            thread::yield_now();
+        }
+    }
+}
+
+/// The permits. `Relaxed`: a permit carries no data, and the updates of one word are totally ordered.
+impl<T: Send> Injector<T> {
+    /// For a task that goes elsewhere.
+    #[inline]
+    pub(crate) fn take_permit(&self) -> bool {
+        let take = |word| (Tail(word).permits() > 0).then(|| word - 1);
+        self.tail.word.fetch_update(Relaxed, Relaxed, take).is_ok()
+    }
+
+    /// Returns how many it could hold. The caller holds the lock under which all permits appear.
+    pub(crate) fn add_permits(&self, wanted: u64) -> u64 {
+        let added = wanted.min(MOST_PERMITS - Tail(self.tail.word.load(Relaxed)).permits());
+        self.tail.word.fetch_add(added, Relaxed);
+        added
+    }
+
+    /// The caller holds that lock, so a zero cannot be stale.
+    #[inline]
+    pub(crate) fn take_all_permits(&self) -> u64 {
+        match Tail(self.tail.word.load(Relaxed)).permits() {
+            0 => 0,
+            _ => Tail(self.tail.word.fetch_and(!MOST_PERMITS, Relaxed)).permits(),
+        }
+    }
+}
+
+/// The consumers' side.
+impl<T: Send> Injector<T> {
+    /// Reads the tail, which takes a cache line away from the producers. Returns how many items
+    /// lie before it: reserved slots too, and one more for each end of a lap.
+    #[inline]
+    pub(crate) fn look(&self, bookmark: &mut Bookmark) -> u64 {
+        // Acquire: the tail that is read next is not behind this head.
+        let head = self.head.word.load(Acquire);
+        // Acquire: orders the call of `allowed` in `take`.
+        let lead = Tail(self.tail.word.load(Acquire)).lead_over(head);
+        bookmark.tail = head + lead;
+        // A head between two laps is about to step over the gap.
+        lead.saturating_sub(u64::from(offset(head) == SLOTS))
+    }
+
+    /// Counts reserved slots too. The caller orders it with a fence.
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.look(&mut Bookmark::default()) == 0
+    }
+
+    /// Whether nobody else has taken an item since the bookmark's owner did.
+    pub(crate) fn is_left_to(&self, bookmark: Bookmark) -> bool {
+        // Relaxed: it only steers a heuristic.
+        self.head.word.load(Relaxed) == bookmark.head
     }
 
     /// Takes up to `limit` items: returns the oldest and passes the others to `rest`, in order.
     ///
-    /// It takes nothing that came after `seen_tail`. `allowed` has the last word: it is asked after
-    /// both ends were read, so it sees whatever was written before the chosen items were pushed or
-    /// others were taken.
+    /// It takes nothing that came after the bookmark's look. `allowed` has the last word: it is
+    /// asked after both ends were read, so it sees whatever was written before the chosen items
+    /// were pushed or others were taken.
     #[inline]
     pub(crate) fn take(
         &self,
-        seen_tail: SeenTail,
+        bookmark: &mut Bookmark,
         limit: usize,
         allowed: impl Fn() -> bool,
         rest: impl FnMut(Stored<T>),
     ) -> Option<Stored<T>> {
-        let (block, position, count) = self.claim(seen_tail, limit, allowed)?;
+        let (block, position, count) = self.claim(bookmark.tail, limit, allowed)?;
         let (start, end) = (offset(position), offset(position) + count);
+        bookmark.head = position + count as u64 + u64::from(end == SLOTS);
         // SAFETY: the swap won these slots, and each is taken once.
-        let take = |index| unsafe { Stored::when_filled(block, index) };
+        let take = |index| unsafe { Stored::when_filled(block, index, 0) };
         let last = (end == SLOTS).then(|| {
             let last = take(SLOTS - 1);
             // SAFETY: that slot keeps the block alive.
             // Relaxed: the link was written before the slot was filled.
-            self.head.enter(unsafe { (*block).next.load(Relaxed) }, position + count as u64);
+            self.head.enter(unsafe { (*block).next.load(Relaxed) }, 1);
             last
         });
         let mut items = (start..end.min(SLOTS - 1)).map(take).chain(last);
@@ -150,12 +243,34 @@ impl<T: Send> Injector<T> {
         oldest
     }
 
-    /// Takes what is here now, in order. Producers that go on pushing cannot prolong it.
-    pub(crate) fn take_present(&self, mut each: impl FnMut(T)) {
-        let (end, _) = self.look();
-        while let Some(item) = self.take(end, 1, || true, drop) {
-            each(item.into_inner());
+    /// A quicker [`take`](Self::take) of one item, which gives up if another consumer has been here
+    /// or the block is at its end.
+    #[inline(always)]
+    pub(crate) fn take_alone(
+        &self,
+        bookmark: &mut Bookmark,
+        allowed: impl Fn() -> bool,
+    ) -> Option<Stored<T>> {
+        // The orderings are those of `claim`.
+        let position = self.head.word.load(Acquire);
+        let block = self.head.block.load(Acquire);
+        let is_next =
+            position == bookmark.head && position < bookmark.tail && offset(position) < SLOTS - 1;
+        if !is_next || !allowed() {
+            return None;
         }
+        self.head.word.compare_exchange(position, position + 1, AcqRel, Relaxed).ok()?;
+        bookmark.head = position + 1;
+        let ahead = (bookmark.tail - bookmark.head) as usize;
+        // SAFETY: the swap won this slot.
+        Some(unsafe { Stored::when_filled(block, offset(position), ahead) })
+    }
+
+    /// The items that are here now, in order. Producers that go on pushing cannot prolong it.
+    pub(crate) fn take_present(&self) -> impl Iterator<Item = T> {
+        let mut bookmark = Bookmark::default();
+        self.look(&mut bookmark);
+        std::iter::from_fn(move || Some(self.take(&mut bookmark, 1, || true, drop)?.into_inner()))
     }
 
     /// Moves the head over at least one slot of one block. Returns the block, the first position
@@ -163,26 +278,26 @@ impl<T: Send> Injector<T> {
     #[inline]
     fn claim(
         &self,
-        seen_tail: SeenTail,
+        seen_tail: u64,
         limit: usize,
         allowed: impl Fn() -> bool,
     ) -> Option<(*mut Block<T>, u64, usize)> {
         let mut snooze = Snooze::default();
         loop {
             // Acquire, both: pairs with `End::enter`, and orders the call of `allowed`.
-            let position = self.head.position.load(Acquire);
+            let position = self.head.word.load(Acquire);
             let block = self.head.block.load(Acquire);
             if offset(position) == SLOTS {
                 snooze.wait();
                 continue;
             }
             let wanted = limit.min(SLOTS - offset(position)) as u64;
-            let count = wanted.min(seen_tail.0.saturating_sub(position));
-            if count == 0 || !allowed() {
+            let count = wanted.min(seen_tail.saturating_sub(position));
+            if count == 0 || block.is_null() || !allowed() {
                 return None;
             }
             // Release: the next consumer's `allowed` sees what this one wrote.
-            match self.head.position.compare_exchange(position, position + count, AcqRel, Relaxed) {
+            match self.head.word.compare_exchange(position, position + count, AcqRel, Relaxed) {
                 Ok(_) => return Some((block, position, count as usize)),
                 Err(_) => pause(BACK_OFF),
             }
@@ -190,16 +305,14 @@ impl<T: Send> Injector<T> {
     }
 }
 
-/// A position that the tail has reached. One from another injector would make a consumer wait for
-/// slots that nobody has reserved, but is not unsound.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct SeenTail(u64);
-
 impl<T: Send> Drop for Injector<T> {
     fn drop(&mut self) {
-        self.take_present(drop);
-        let unused = SLOTS - offset(self.head.position.load(Relaxed));
-        // SAFETY: the queue is empty and unshared, so nobody will fill the rest of this block.
-        unsafe { Block::spend(self.head.block.load(Relaxed), unused) };
+        self.take_present().for_each(drop);
+        // Relaxed, both: the queue is unshared.
+        let (position, block) = (self.head.word.load(Relaxed), self.head.block.load(Relaxed));
+        if !block.is_null() {
+            // SAFETY: the queue is empty, so nobody will fill the rest of this block.
+            unsafe { Block::spend(block, SLOTS - offset(position)) };
+        }
     }
 }

@@ -10,3 +10,4 @@ pub(crate) mod injector;
 pub(crate) mod os;
 pub(crate) mod scope;
 mod spares;
+pub(crate) mod tail;

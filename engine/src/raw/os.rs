@@ -33,3 +33,23 @@ pub(crate) fn return_free_memory() {
         libc::malloc_trim(0)
     };
 }
+
+/// Asks for a cache line that is about to be read. Any address will do.
+#[inline(always)]
+pub(super) fn prefetch<T>(_address: *const T) {
+    // SAFETY: the instruction changes nothing that a program can see, and never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetcht0 [{}]", in(reg) _address, options(nostack, readonly, preserves_flags))
+    };
+}
+
+/// Asks for a cache line that is about to be written. Any address will do.
+#[inline(always)]
+pub(super) fn prefetch_to_write<T>(_address: *const T) {
+    // SAFETY: as in `prefetch`.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags))
+    };
+}
