@@ -75,15 +75,19 @@ pub(crate) fn with_pool<R>(id: PoolId, visit: impl FnOnce(Option<&Arc<Shared>>) 
 }
 
 impl Shared {
+    #[inline(always)]
+    fn own_worker(&self) -> Option<Rc<Worker>> {
+        current_worker().filter(|worker| ptr::eq(&*worker.pool, self))
+    }
+
     pub(crate) fn owns_current_thread(&self) -> bool {
-        current_worker().is_some_and(|worker| ptr::eq(&*worker.pool, self))
+        self.own_worker().is_some()
     }
 
     /// Where this thread finds its permits.
     #[inline]
     pub(crate) fn inlet(&self) -> Inlet {
-        let own = current_worker().filter(|worker| ptr::eq(&*worker.pool, self));
-        own.map_or(Inlet::SHARED, |worker| worker.inlet())
+        self.own_worker().map_or(Inlet::SHARED, |worker| worker.inlet())
     }
 
     /// Queues a task: in the current thread's deque if it has one with room, else in its injector.
@@ -96,7 +100,9 @@ impl Shared {
         into_entry: impl FnOnce(W) -> Entry,
     ) -> Option<W> {
         let mut inlet = Inlet::SHARED;
-        if let Some(worker) = current_worker().filter(|worker| ptr::eq(&*worker.pool, self)) {
+        if let Some(own) = self.queues.spill_inlet() {
+            inlet = own;
+        } else if let Some(worker) = self.own_worker() {
             inlet = worker.inlet();
             if let Some(mut local) = worker.deque_with_room(inlet) {
                 if matches!(fare, Fare::OnePermit) && !self.queues.inlets[inlet].take_permit() {

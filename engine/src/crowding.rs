@@ -16,6 +16,8 @@ const SHORT_TASK: Duration = Duration::from_nanos(250);
 const FEWEST_TASKS: u32 = 512;
 const MOST_TASKS: u32 = 128 * 1024;
 const SAMPLE: Duration = Duration::from_micros(10);
+/// The others may be in the middle of a longer task just as the worker steps aside.
+const HEAD_START: Duration = Duration::from_micros(30);
 /// How far the others' lead is remembered, to ride out a page fault or an interrupt.
 const MOST_CREDIT: Duration = Duration::from_micros(200);
 /// After this long the worker joins in again, in case the tasks have changed.
@@ -58,16 +60,17 @@ impl Crowding {
     /// Returns when the pool falls behind `pace`.
     pub(crate) fn stand_by(&mut self, pace: f64, completed: impl Fn() -> u64) {
         let began = self.start.0;
-        let mut credit = 0.0;
+        let mut credit = HEAD_START.as_secs_f64();
+        let mut has_gained = false;
         while credit >= 0.0 && self.start.0 - began < LONGEST_STAND_BY {
             yield_until(self.start.0 + SAMPLE);
             let (earlier, before) = std::mem::replace(&mut self.start, (now(), completed()));
             credit += (self.start.1 - before) as f64 * pace
                 - (self.start.0 - earlier).as_secs_f64() * 0.9;
             credit = credit.min(MOST_CREDIT.as_secs_f64());
+            has_gained |= credit > 2.0 * HEAD_START.as_secs_f64();
         }
-        let paid = self.start.0 - began > MOST_CREDIT;
-        self.interval = if paid { FEWEST_TASKS } else { (self.interval * 2).min(MOST_TASKS) };
+        self.interval = if has_gained { FEWEST_TASKS } else { (self.interval * 2).min(MOST_TASKS) };
         self.countdown = self.interval;
     }
 }

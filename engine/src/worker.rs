@@ -154,7 +154,7 @@ impl Worker {
     }
 
     #[inline(never)]
-    fn wait_for_work(&self) -> Option<Stored<Entry>> {
+    fn wait_for_work(&self) -> Option<Stored> {
         let pool = &*self.pool;
         if pool.flags().any(Flags::FORKED) {
             self.retired.set(true);
@@ -262,7 +262,7 @@ impl Worker {
 }
 
 enum Found {
-    Task(Stored<Entry>),
+    Task(Stored),
     Dismissal,
     /// The burst is over.
     Rest,

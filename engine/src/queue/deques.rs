@@ -11,7 +11,7 @@ use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::deque::{Steal, Stealer};
 
-pub(super) type Victim = Arc<Stealer<Stored<Entry>>>;
+pub(super) type Victim = Arc<Stealer<Stored>>;
 
 /// `Relaxed` is enough for both counters: a worker changes them before it pushes, and the fences of
 /// the sleep handshake publish them along with the task.
@@ -80,6 +80,6 @@ impl Deques {
 }
 
 /// Steals until the answer is certain. A retry means that another thread took something.
-pub(super) fn persist(steal: impl Fn() -> Steal<Stored<Entry>>) -> Option<Stored<Entry>> {
+pub(super) fn persist(steal: impl Fn() -> Steal<Stored>) -> Option<Stored> {
     std::iter::repeat_with(steal).find(|attempt| !attempt.is_retry())?.success()
 }

@@ -57,7 +57,7 @@ impl Iterator for InletSet {
 }
 
 pub(crate) struct Inlets {
-    injectors: [Injector<Entry>; INLETS],
+    injectors: [Injector; INLETS],
     /// Those that may ever have held a task, so that a pool whose workers never spill has one.
     used: AtomicU8,
 }
@@ -97,10 +97,10 @@ impl Inlets {
 }
 
 impl Index<Inlet> for Inlets {
-    type Output = Injector<Entry>;
+    type Output = Injector;
 
     #[inline(always)]
-    fn index(&self, inlet: Inlet) -> &Injector<Entry> {
+    fn index(&self, inlet: Inlet) -> &Injector {
         &self.injectors[inlet.index()]
     }
 }

@@ -1,5 +1,8 @@
 //! One worker's deque, and the order in which that worker looks for its next task.
 
+use std::cell::Cell;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::Queues;
@@ -10,7 +13,7 @@ use super::sources::Sources;
 use crate::attention::Flags;
 use crate::raw::block::{Shelf, Stored};
 use crate::raw::entry::Entry;
-use crate::sync::{deque, real_or_modelled};
+use crate::sync::{deque, per_thread, real_or_modelled};
 
 /// A crossbeam deque starts with this much room, so it never reallocates. More is spilled.
 pub(super) const CAPACITY: usize = real_or_modelled(64, 2);
@@ -21,17 +24,36 @@ const ALONE_PER_BATCH: usize = real_or_modelled(4, 1);
 /// A backlog of more than ten megabytes.
 const BURST: u64 = 200_000;
 
+per_thread! {
+    /// While this thread's deque overflows: the address of its queues, and its own injector. Its
+    /// children go there, and it serves that injector first.
+    static SPILL: Cell<Option<(NonZeroUsize, Inlet)>> = Cell::new(None);
+}
+
+impl Queues {
+    /// Where this thread's tasks go, if it is a worker here and is spilling.
+    #[inline(always)]
+    pub(crate) fn spill_inlet(&self) -> Option<Inlet> {
+        let (queues, inlet) = SPILL.with(Cell::get)?;
+        (queues == self.address() && !self.attention.flags().any(Flags::EXACT_ORDER))
+            .then_some(inlet)
+    }
+
+    #[inline(always)]
+    fn address(&self) -> NonZeroUsize {
+        NonNull::from(self).addr()
+    }
+}
+
 pub(crate) struct Local {
-    deque: deque::Worker<Stored<Entry>>,
-    shelf: Shelf<Entry>,
+    deque: deque::Worker<Stored>,
+    shelf: Shelf,
     /// Set while thieves can reach the deque.
     listed_as: Option<Victim>,
     stocked: bool,
     victims: Victims,
     next_victim: usize,
     own_inlet: Inlet,
-    /// Its children go to its own injector, until that has run empty.
-    is_spilling: bool,
     has_spilled: bool,
     sources: Sources,
     /// An injector, and how many tasks to take from it one by one before looking elsewhere.
@@ -53,7 +75,6 @@ impl Local {
             victims: Victims::default(),
             next_victim: 0,
             own_inlet,
-            is_spilling: false,
             has_spilled: false,
             sources: Sources::new(),
             source: Inlet::SHARED,
@@ -78,6 +99,7 @@ impl Local {
                     .for_each(|entry| side.push(entry.into_inner()))
             });
         }
+        SPILL.with(Cell::take);
         self.set_stocked(queues, false);
         if let Some(victim) = self.listed_as.take() {
             queues.deques.remove(&victim);
@@ -95,10 +117,11 @@ impl Local {
     /// Whether the next child can go to the deque. If not, it is spilled.
     #[inline(always)]
     pub(crate) fn make_room(&mut self, queues: &Queues) -> bool {
-        if !self.is_spilling && (self.deque.len() >= CAPACITY || self.listed_as.is_none()) {
+        let has_room = self.deque.len() < CAPACITY && self.listed_as.is_some();
+        if !has_room {
             self.start_spilling(queues);
         }
-        !self.is_spilling
+        has_room
     }
 
     #[cold]
@@ -107,11 +130,15 @@ impl Local {
             queues.inlets.start_using(self.own_inlet);
         }
         // These children come next, while they are in the cache and before more parents add theirs.
-        (self.is_spilling, self.turns_alone) = (true, 0);
+        self.turns_alone = 0;
+        // A thread that has left its loop may outlive the queues, and their address.
+        SPILL.with(|spill| {
+            spill.set(self.listed_as.as_ref().map(|_| (queues.address(), self.own_inlet)))
+        });
     }
 
     /// Keeps an entry outside the deque, for this worker to run next.
-    pub(crate) fn hold(&mut self, entry: Entry) -> Stored<Entry> {
+    pub(crate) fn hold(&mut self, entry: Entry) -> Stored {
         self.shelf.store(|| entry)
     }
 
@@ -122,7 +149,7 @@ impl Local {
     }
 
     #[inline]
-    fn push_stored(&mut self, queues: &Queues, stored: Stored<Entry>) {
+    fn push_stored(&mut self, queues: &Queues, stored: Stored) {
         self.set_stocked(queues, true);
         self.deque.push(stored);
         // The task that is running may block, so another worker has to know.
@@ -131,7 +158,7 @@ impl Local {
 
     /// The next entry. `None` if there is none, or if a flag needs the worker's attention first.
     #[inline(always)]
-    pub(crate) fn next(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
+    pub(crate) fn next(&mut self, queues: &Queues) -> Option<Stored> {
         if self.turns_alone > 0
             && let Some(entry) = queues.inlets[self.source]
                 .take_alone(self.sources.bookmark(self.source), || !must_pause(queues))
@@ -151,7 +178,7 @@ impl Local {
     }
 
     #[inline(never)]
-    fn look_around(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
+    fn look_around(&mut self, queues: &Queues) -> Option<Stored> {
         let flags = queues.attention.flags();
         if flags.any(Flags::DISMISSAL | Flags::FORKED) {
             return None;
@@ -174,20 +201,20 @@ impl Local {
             return Some(entry);
         }
         self.turns = round.batch;
-        if self.is_spilling && self.pace.may_favour_own() {
+        if queues.spill_inlet().is_some() && self.pace.may_favour_own() {
             self.sources.look_out_of_turn(&queues.inlets, self.own_inlet);
-            match self.take_from(queues, self.own_inlet, round.batch) {
-                None => self.is_spilling = false,
-                entry => return entry,
+            if let Some(entry) = self.take_from(queues, self.own_inlet, round.batch) {
+                return Some(entry);
             }
         }
+        SPILL.with(Cell::take);
         self.take_injected(queues, round.batch, Sources::next_in_turn)
             .or_else(|| self.deque.pop())
             .or_else(|| self.steal(queues))
     }
 
     /// All but the shared injector hold only what was there before the pool was adjusted.
-    fn next_in_exact_order(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
+    fn next_in_exact_order(&mut self, queues: &Queues) -> Option<Stored> {
         self.deque.pop().or_else(|| self.steal(queues)).or_else(|| {
             let entry = self.take_injected(queues, 1, Sources::oldest);
             self.turns_alone = if entry.is_some() { CAPACITY * ALONE_PER_BATCH } else { 0 };
@@ -201,7 +228,7 @@ impl Local {
         queues: &Queues,
         batch: usize,
         choose: fn(&mut Sources) -> Option<Inlet>,
-    ) -> Option<Stored<Entry>> {
+    ) -> Option<Stored> {
         let take_seen = |this: &mut Self| loop {
             let inlet = choose(&mut this.sources)?;
             match this.take_from(queues, inlet, batch) {
@@ -230,7 +257,7 @@ impl Local {
 
     /// A worker that has an injector to itself takes tasks one by one. A batch pays only when the
     /// head would travel between cores.
-    fn take_from(&mut self, queues: &Queues, inlet: Inlet, batch: usize) -> Option<Stored<Entry>> {
+    fn take_from(&mut self, queues: &Queues, inlet: Inlet, batch: usize) -> Option<Stored> {
         let (injector, bookmark) = (&queues.inlets[inlet], self.sources.bookmark(inlet));
         let is_alone = injector.is_left_to(*bookmark);
         let limit = if is_alone { 1 } else { batch.min(CAPACITY + 1 - self.deque.len()) };
@@ -253,7 +280,7 @@ impl Local {
         Some(entry)
     }
 
-    fn steal(&mut self, queues: &Queues) -> Option<Stored<Entry>> {
+    fn steal(&mut self, queues: &Queues) -> Option<Stored> {
         let victims = queues.deques.victims(&mut self.victims);
         let is_own = |victim| self.listed_as.as_ref().is_some_and(|own| Arc::ptr_eq(own, victim));
         let (earlier, later) = victims.split_at(self.next_victim % victims.len().max(1));

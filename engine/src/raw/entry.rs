@@ -1,6 +1,5 @@
 //! What a queue holds.
 
-use super::block::{Receipts, Stored};
 use super::cell::CellRef;
 use super::closure::{Closure, InPlace};
 
@@ -15,16 +14,4 @@ pub(crate) enum Entry {
 pub(crate) enum Opened<'a> {
     Call(InPlace<'a>),
     Cell(CellRef),
-}
-
-impl Stored<Entry> {
-    #[inline(always)]
-    pub(crate) fn open(self, receipts: &mut Receipts<Entry>) -> Opened<'_> {
-        match &mut **self.lend(receipts) {
-            // SAFETY: nothing else uses or drops the lent entry.
-            Entry::Call(closure) => Opened::Call(unsafe { InPlace::new(closure) }),
-            // SAFETY: nothing else uses or drops the lent entry.
-            Entry::Cell(cell) => Opened::Cell(unsafe { std::ptr::read(cell) }),
-        }
-    }
 }

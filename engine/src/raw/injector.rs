@@ -16,6 +16,7 @@ use std::ptr;
 use crossbeam_utils::CachePadded;
 
 use super::block::{Block, SLOTS, Stored, Vacancy};
+use super::entry::Entry;
 use super::tail::{FIRST_POSITION, Fare, MOST_PERMITS, STEP, Tail};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicPtr, AtomicU64};
@@ -30,14 +31,14 @@ const BACK_OFF: u32 = 256;
 /// This many pushes during one back-off are about all that the tail can take.
 const STREAM: u64 = 64;
 
-struct End<T> {
+struct End {
     /// A position at the head, and a [`Tail`] at the tail.
     word: AtomicU64,
     /// Null until the first push.
-    block: AtomicPtr<Block<T>>,
+    block: AtomicPtr<Block>,
 }
 
-impl<T> End<T> {
+impl End {
     fn new(word: u64) -> CachePadded<Self> {
         CachePadded::new(Self {
             word: AtomicU64::new(word),
@@ -46,7 +47,7 @@ impl<T> End<T> {
     }
 
     /// Moves an end that rests between two laps to the start of `block`, by adding `step`.
-    fn enter(&self, block: *mut Block<T>, step: u64) {
+    fn enter(&self, block: *mut Block, step: u64) {
         // Release: whoever sees either value may go on to use the block.
         self.block.store(block, Release);
         self.word.fetch_add(step, Release);
@@ -58,9 +59,9 @@ fn offset(position: u64) -> usize {
     (position % LAP) as usize
 }
 
-pub(crate) struct Injector<T: Send> {
-    head: CachePadded<End<T>>,
-    tail: CachePadded<End<T>>,
+pub(crate) struct Injector {
+    head: CachePadded<End>,
+    tail: CachePadded<End>,
 }
 
 /// What one consumer knows of one injector. With another injector it would make the consumer wait
@@ -74,7 +75,7 @@ pub(crate) struct Bookmark {
 }
 
 /// The producers' side.
-impl<T: Send> Injector<T> {
+impl Injector {
     pub(crate) fn new() -> Self {
         Self { head: End::new(FIRST_POSITION), tail: End::new(Tail::FIRST.0) }
     }
@@ -83,7 +84,7 @@ impl<T: Send> Injector<T> {
     /// there is no permit for the fare. It is apart from [`Vacancy::fill`] so that the item is
     /// built in place.
     #[inline(always)]
-    pub(crate) fn reserve(&self, fare: Fare) -> Option<Vacancy<T>> {
+    pub(crate) fn reserve(&self, fare: Fare) -> Option<Vacancy> {
         match self.try_reserve(SLOTS - 1, fare) {
             // SAFETY: the swap won this slot.
             Some((block, index)) => Some(unsafe { Vacancy::new(block, index) }),
@@ -93,7 +94,7 @@ impl<T: Send> Injector<T> {
 
     /// Takes the slot at the tail, if its offset is below `limit` and nobody else is quicker.
     #[inline(always)]
-    fn try_reserve(&self, limit: usize, fare: Fare) -> Option<(*mut Block<T>, usize)> {
+    fn try_reserve(&self, limit: usize, fare: Fare) -> Option<(*mut Block, usize)> {
         // Acquire, both: pairs with `End::enter` and `start`.
         let tail = Tail(self.tail.word.load(Acquire));
         let block = self.tail.block.load(Acquire);
@@ -106,7 +107,7 @@ impl<T: Send> Injector<T> {
     }
 
     #[cold]
-    fn reserve_slowly(&self, fare: Fare) -> Option<Vacancy<T>> {
+    fn reserve_slowly(&self, fare: Fare) -> Option<Vacancy> {
         let mut snooze = Snooze::default();
         let mut spare = None;
         loop {
@@ -138,9 +139,8 @@ impl<T: Send> Injector<T> {
     fn start(&self) {
         let own = Box::into_raw(Block::new());
         // Release and acquire: whoever sees the block at either end may use it.
-        let install = |end: &End<T>, block| {
-            end.block.compare_exchange(ptr::null_mut(), block, AcqRel, Acquire)
-        };
+        let install =
+            |end: &End, block| end.block.compare_exchange(ptr::null_mut(), block, AcqRel, Acquire);
         let first = install(&self.head, own).err().unwrap_or(own);
         _ = install(&self.tail, first);
         if first != own {
@@ -160,7 +160,7 @@ impl<T: Send> Injector<T> {
 }
 
 /// The permits. `Relaxed`: a permit carries no data, and the updates of one word are totally ordered.
-impl<T: Send> Injector<T> {
+impl Injector {
     /// For a task that goes elsewhere.
     #[inline]
     pub(crate) fn take_permit(&self) -> bool {
@@ -186,7 +186,7 @@ impl<T: Send> Injector<T> {
 }
 
 /// The consumers' side.
-impl<T: Send> Injector<T> {
+impl Injector {
     /// Reads the tail, which takes a cache line away from the producers. Returns how many items
     /// lie before it: reserved slots too, and one more for each end of a lap.
     #[inline]
@@ -223,8 +223,8 @@ impl<T: Send> Injector<T> {
         bookmark: &mut Bookmark,
         limit: usize,
         allowed: impl Fn() -> bool,
-        rest: impl FnMut(Stored<T>),
-    ) -> Option<Stored<T>> {
+        rest: impl FnMut(Stored),
+    ) -> Option<Stored> {
         let (block, position, count) = self.claim(bookmark.tail, limit, allowed)?;
         let (start, end) = (offset(position), offset(position) + count);
         bookmark.head = position + count as u64 + u64::from(end == SLOTS);
@@ -250,7 +250,7 @@ impl<T: Send> Injector<T> {
         &self,
         bookmark: &mut Bookmark,
         allowed: impl Fn() -> bool,
-    ) -> Option<Stored<T>> {
+    ) -> Option<Stored> {
         // The orderings are those of `claim`.
         let position = self.head.word.load(Acquire);
         let block = self.head.block.load(Acquire);
@@ -267,7 +267,7 @@ impl<T: Send> Injector<T> {
     }
 
     /// The items that are here now, in order. Producers that go on pushing cannot prolong it.
-    pub(crate) fn take_present(&self) -> impl Iterator<Item = T> {
+    pub(crate) fn take_present(&self) -> impl Iterator<Item = Entry> {
         let mut bookmark = Bookmark::default();
         self.look(&mut bookmark);
         std::iter::from_fn(move || Some(self.take(&mut bookmark, 1, || true, drop)?.into_inner()))
@@ -281,7 +281,7 @@ impl<T: Send> Injector<T> {
         seen_tail: u64,
         limit: usize,
         allowed: impl Fn() -> bool,
-    ) -> Option<(*mut Block<T>, u64, usize)> {
+    ) -> Option<(*mut Block, u64, usize)> {
         let mut snooze = Snooze::default();
         loop {
             // Acquire, both: pairs with `End::enter`, and orders the call of `allowed`.
@@ -305,7 +305,7 @@ impl<T: Send> Injector<T> {
     }
 }
 
-impl<T: Send> Drop for Injector<T> {
+impl Drop for Injector {
     fn drop(&mut self) {
         self.take_present().for_each(drop);
         // Relaxed, both: the queue is unshared.

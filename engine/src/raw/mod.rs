@@ -5,6 +5,7 @@ mod arena;
 pub(crate) mod block;
 pub(crate) mod cell;
 pub(crate) mod closure;
+mod depot;
 pub(crate) mod entry;
 pub(crate) mod injector;
 pub(crate) mod os;

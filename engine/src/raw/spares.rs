@@ -1,15 +1,13 @@
-//! A few spare chunks, on their way from the threads that free them to those that allocate.
-//!
-//! Handing each back to the allocator makes the two sides fight over its lock. So a thread gathers
-//! what it frees into a batch, and leaves that here for any thread to take.
+//! Free chunks of the arena. A thread gathers what it frees into a batch, and leaves that in a depot
+//! for any thread to take.
 
 use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::depot::Depot;
 
 pub(super) const BATCH: usize = 16;
 
-static BATCHES: [AtomicPtr<u8>; 4] = [const { AtomicPtr::new(ptr::null_mut()) }; 4];
+static BATCHES: Depot<u8, 4> = Depot::new();
 
 /// Free chunks, each of which begins with a pointer to the next.
 #[derive(Clone, Copy)]
@@ -38,21 +36,12 @@ impl Spares {
 
     /// Leaves a full batch for another thread, if there is room for it.
     pub(super) fn offer(&mut self) {
-        // Release: hands the chunks over.
-        let leave = |slot: &AtomicPtr<u8>| {
-            slot.load(Relaxed).is_null()
-                && slot.compare_exchange(ptr::null_mut(), self.first, Release, Relaxed).is_ok()
-        };
-        if self.count == BATCH && BATCHES.iter().any(leave) {
+        if self.count == BATCH && BATCHES.leave(self.first) {
             *self = Self::NONE;
         }
     }
 
     pub(super) fn take_batch() -> Self {
-        let stocked = BATCHES.iter().filter(|slot| !slot.load(Relaxed).is_null());
-        // Acquire: pairs with `offer`.
-        let first =
-            stocked.map(|slot| slot.swap(ptr::null_mut(), Acquire)).find(|first| !first.is_null());
-        first.map_or(Self::NONE, |first| Self { first, count: BATCH })
+        BATCHES.take().map_or(Self::NONE, |first| Self { first: first.as_ptr(), count: BATCH })
     }
 }

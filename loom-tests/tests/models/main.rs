@@ -93,7 +93,7 @@ mod prelude {
     }
 
     /// Keeps one worker busy until the returned function is called.
-    pub fn occupy(pool: &PoolHandle) -> impl Fn() + use<> {
+    pub fn occupy(pool: &PoolHandle) -> impl Fn() + Send + use<> {
         let (arrived, open) = (Event::default(), Event::default());
         let (arrive, wait) = (arrived.setter(), open.waiter());
         unexplored(|| {

@@ -57,6 +57,38 @@ fn a_local_push_against_park() {
 }
 
 #[test]
+fn a_spill_against_park() {
+    model(2, || {
+        let (pool, last_ran) = (started(sized(2, 2, 8)), Event::default());
+        let (inner, last, wait) = (pool.handle(), last_ran.setter(), last_ran.waiter());
+        let release = occupy(&pool);
+        let parent = move || {
+            // A modelled deque holds two.
+            unexplored(|| (0..2).for_each(|_| inner.execute(|| ()).unwrap()));
+            release();
+            inner.execute(last).unwrap();
+            wait();
+        };
+        pool.execute(parent).unwrap();
+        last_ran.waiter()();
+        finish(pool);
+    });
+}
+
+#[test]
+fn two_first_pushes_share_one_block() {
+    model(2, || {
+        let (pool, ran) = (started(sized(1, 1, 4)), Counter::default());
+        let (other, task) = (pool.handle(), ran.task());
+        let submitter = thread::spawn(move || other.execute(task).unwrap());
+        pool.execute(ran.task()).unwrap();
+        submitter.join().unwrap();
+        finish(pool);
+        assert_eq!(ran.get(), 2);
+    });
+}
+
+#[test]
 fn steal_against_pop() {
     model(2, || {
         let (pool, ran, last_ran) = (started(sized(2, 2, 4)), Counter::default(), Event::default());
