@@ -244,7 +244,7 @@ impl Shared {
 
     pub(crate) fn enqueue_by(&self, route: Route<'_>, entry: Entry) {
         match route {
-            Route::Priority(priority @ 1..) => self.queues.push_with_priority(priority, entry),
+            Route::Priority(priority @ 1..) => self.queues.push_with_priority(priority, || entry),
             _ => self.enqueue(entry),
         }
     }

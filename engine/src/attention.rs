@@ -27,6 +27,12 @@ impl Flags {
     /// This is the child of a `fork`, and the queued tasks are its parent's.
     pub(crate) const FORKED: Self = Self(1 << 6);
 
+    /// Tasks with a priority have come, and are not in the side queue yet.
+    pub(crate) const ARRIVALS: Self = Self(1 << 7);
+
+    /// Some tasks must go before those in the injectors and the deques.
+    pub(crate) const URGENT: Self = Self(Self::SIDE_QUEUE.0 | Self::ARRIVALS.0);
+
     #[inline]
     pub(crate) fn any(self, of: Self) -> bool {
         self.0 & of.0 != 0

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use crate::block;
 use crate::context::{current_worker, with_pool};
-use crate::error::TaskError;
+use crate::error::{Abort, TaskError};
 use crate::raw::cell::{CellRef, Claim, Intent, Ties, is_aborting, while_aborting};
 use crate::shared::Shared;
 use crate::sync::Deadline;
 use crate::wait::{Registration, Signal};
 
 pub(crate) fn cancel(cell: &CellRef) -> bool {
-    if abort(cell, TaskError::Cancelled) {
+    if abort(cell, Abort::Cancelled) {
         return true;
     }
     // The thread that won may still be dropping the closure. It may also be this thread, or be
@@ -24,16 +24,16 @@ pub(crate) fn cancel(cell: &CellRef) -> bool {
     cell.is_aborted()
 }
 
-/// Ends a task that has not started with `error`, and cancels all that it waits for. Otherwise it
+/// Ends a task that has not started for `reason`, and cancels all that it waits for. Otherwise it
 /// asks the task to stop, and returns false.
 #[inline(always)]
-pub(crate) fn abort(cell: &CellRef, error: TaskError) -> bool {
+pub(crate) fn abort(cell: &CellRef, reason: Abort) -> bool {
     let mut behind = Vec::new();
-    let Some(root) = claim_or_stop(cell.clone(), &mut behind) else { return false };
+    let Some(root) = claim_or_stop(cell, &mut behind) else { return false };
     if !behind.is_empty() {
         cancel_all(behind);
     }
-    root.fail(error).publish();
+    root.fail(reason).publish();
     true
 }
 
@@ -41,10 +41,10 @@ fn cancel_all(mut cells: Vec<CellRef>) {
     // All are claimed before any ends, so none takes the end of its input for a failure to recover.
     let mut claims = Vec::new();
     while let Some(cell) = cells.pop() {
-        claims.extend(claim_or_stop(cell, &mut cells));
+        claims.extend(claim_or_stop(&cell, &mut cells));
     }
     while_aborting(|| {
-        claims.into_iter().for_each(|claim| drop(claim.fail(TaskError::Cancelled).publish()))
+        claims.into_iter().for_each(|claim| drop(claim.fail(Abort::Cancelled).publish()))
     });
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn cancel_tied(cell: &CellRef) {
     let mut cells = vec![cell.clone()];
     while let Some(cell) = cells.pop() {
         match cell.ties() {
-            Ties::WHOLE => drop(abort(&cell, TaskError::Cancelled)),
+            Ties::WHOLE => drop(abort(&cell, Abort::Cancelled)),
             Ties::PARTS => cells.extend(cell.inputs()),
             _ => {}
         }
@@ -61,8 +61,11 @@ pub(crate) fn cancel_tied(cell: &CellRef) {
 }
 
 #[inline(always)]
-fn claim_or_stop(cell: CellRef, inputs: &mut Vec<CellRef>) -> Option<Claim> {
-    let claim = cell.claim_or_else(Intent::Abort, CellRef::request_stop)?;
+fn claim_or_stop(cell: &CellRef, inputs: &mut Vec<CellRef>) -> Option<Claim> {
+    let Some(claim) = cell.claim_shared(Intent::Abort) else {
+        cell.request_stop();
+        return None;
+    };
     claim.inputs(inputs);
     if claim.cell().is_placed() {
         with_pool(claim.cell().pool(), |pool| pool.inspect(|pool| pool.release_dead()).is_some());

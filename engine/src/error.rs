@@ -103,6 +103,25 @@ impl Error for TaskError {
     }
 }
 
+/// Why a task will never start. Unlike a [`TaskError`], it fits in a register.
+#[derive(Clone, Copy)]
+pub(crate) enum Abort {
+    Cancelled,
+    Rejected(RejectReason),
+    TimedOut,
+}
+
+impl From<Abort> for TaskError {
+    #[inline(always)]
+    fn from(abort: Abort) -> Self {
+        match abort {
+            Abort::Cancelled => Self::Cancelled,
+            Abort::Rejected(reason) => Self::Rejected(reason),
+            Abort::TimedOut => Self::TimedOut,
+        }
+    }
+}
+
 /// A panic that was caught in a task.
 pub struct Panic(Box<Caught>);
 

@@ -29,7 +29,7 @@ pub(crate) fn run_if_queued(cell: &CellRef) {
         && cell.pool() == pool.id
         && cell.is_placed()
         && !pool.is_in_forked_child()
-        && let Some(claim) = cell.clone().claim(Intent::Run)
+        && let Some(claim) = cell.claim_shared(Intent::Run)
     {
         pool.release_dead();
         pool.run_nested_claim(claim);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::admission::Route;
 use crate::cancel::abort;
 use crate::context::with_pool;
-use crate::error::{RejectReason, TaskError};
+use crate::error::{Abort, RejectReason};
 use crate::fork::PerProcess;
 use crate::pool::ThreadPool;
 use crate::raw::cell::{CellRef, Intent, Ready};
@@ -64,7 +64,7 @@ pub(crate) fn rehome(cell: CellRef) {
     let guest = cell.clone();
     if spare_pool().accept_owed(Entry::Call(Closure::new(|| run_as_guest(guest)))).is_some() {
         // That may make the next stage ready, which comes here too.
-        without_recursion(move || _ = abort(&cell, TaskError::Rejected(RejectReason::SpawnFailed)));
+        without_recursion(move || _ = abort(&cell, Abort::Rejected(RejectReason::SpawnFailed)));
     }
 }
 

@@ -99,7 +99,7 @@ impl PoolHandle {
     /// if it is full and its policy says so.
     #[inline(always)]
     pub fn execute(&self, work: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
-        self.0.execute(work)
+        self.0.execute(0, work)
     }
 
     /// Runs `work` on the pool, and returns a handle to its outcome.
@@ -112,7 +112,7 @@ impl PoolHandle {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
-        self.0.submit(work).map(TaskHandle::new)
+        self.0.submit(0, work).map(TaskHandle::new)
     }
 
     /// As [`submit`](Self::submit) under `Abort`, whatever the policy: it never waits for room, runs

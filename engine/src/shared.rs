@@ -101,7 +101,10 @@ impl Shared {
     pub(crate) fn release_dead(&self) {
         let removed = self.ledger.remove(1);
         self.report_release();
-        if removed.is_multiple_of(SWEEP_INTERVAL) && self.lock().take_turn_to_sweep() {
+        if removed.is_multiple_of(SWEEP_INTERVAL)
+            && self.queues.may_be_long()
+            && self.lock().take_turn_to_sweep()
+        {
             drop(self.queues.sweep());
         }
     }

@@ -19,11 +19,36 @@ impl Shared {
 
     /// Accepts and queues one task, if that needs no decision. Otherwise it comes back.
     #[inline(always)]
-    pub(crate) fn offer<W>(&self, task: W, into_entry: impl FnOnce(W) -> Entry) -> Option<W> {
+    pub(crate) fn offer<W>(
+        &self,
+        priority: u32,
+        task: W,
+        into_entry: impl FnOnce(W) -> Entry,
+    ) -> Option<W> {
         if self.is_in_forked_child() {
             return Some(task);
         }
-        self.push(Fare::OnePermit, task, into_entry)
+        if priority == 0 {
+            return self.push(Fare::OnePermit, task, into_entry);
+        }
+        if !self.take_permit() {
+            return Some(task);
+        }
+        self.queues.push_with_priority(priority, || into_entry(task));
+        None
+    }
+
+    #[inline(always)]
+    fn offer_or_admit<W>(
+        self: &Arc<Self>,
+        priority: u32,
+        task: W,
+        into_entry: impl Fn(W) -> Entry,
+    ) -> Result<(), Rejected> {
+        match self.offer(priority, task, &into_entry) {
+            None => Ok(()),
+            Some(task) => self.admit(into_entry(task), Route::Priority(priority)),
+        }
     }
 
     /// Queues a task that has been accepted.
@@ -34,11 +59,13 @@ impl Shared {
     #[inline(always)]
     pub(crate) fn execute(
         self: &Arc<Self>,
+        priority: u32,
         work: impl FnOnce() + Send + 'static,
     ) -> Result<(), Rejected> {
         let carrying = self.needs_carrying();
         let left = match carrying {
             None => self.offer(
+                priority,
                 work,
                 #[inline(always)]
                 |work| Entry::Call(Closure::new(work)),
@@ -47,7 +74,7 @@ impl Shared {
         };
         match left {
             None => Ok(()),
-            Some(work) => self.execute_slowly(Closure::new(work), carrying),
+            Some(work) => self.execute_slowly(priority, Closure::new(work), carrying),
         }
     }
 
@@ -55,6 +82,7 @@ impl Shared {
     #[cold]
     fn execute_slowly(
         self: &Arc<Self>,
+        priority: u32,
         work: Closure,
         carrying: Option<u32>,
     ) -> Result<(), Rejected> {
@@ -62,28 +90,17 @@ impl Shared {
             Some(weight) => Closure::new(self.carried(weight).wrap(|| work.call())),
             None => work,
         };
-        self.offer_by(Route::PLAIN, Entry::Call(work))
+        self.offer_or_admit(priority, Entry::Call(work), |entry| entry)
     }
 
     #[inline(always)]
     pub(crate) fn submit<T: Send + 'static>(
         self: &Arc<Self>,
+        priority: u32,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Output<T>, Rejected> {
         let (cell, output) = self.new_cell(work);
-        if let Some(cell) = self.offer(cell, Entry::Cell) {
-            self.admit(Entry::Cell(cell), Route::PLAIN)?;
-        }
-        Ok(output)
-    }
-
-    #[inline(always)]
-    pub(crate) fn new_call(&self, work: impl FnOnce() + Send + 'static) -> Entry {
-        Entry::Call(if let Some(weight) = self.needs_carrying() {
-            Closure::new(self.carried(weight).wrap(work))
-        } else {
-            Closure::new(work)
-        })
+        self.offer_or_admit(priority, cell, Entry::Cell).map(|()| output)
     }
 
     #[inline(always)]
@@ -109,19 +126,5 @@ impl Shared {
             self.release_dead();
         }
         None
-    }
-
-    /// `route` must not be a lane, which always needs a decision.
-    pub(crate) fn offer_by(
-        self: &Arc<Self>,
-        route: Route<'_>,
-        entry: Entry,
-    ) -> Result<(), Rejected> {
-        if self.take_permit() {
-            self.enqueue_by(route, entry);
-            Ok(())
-        } else {
-            self.admit(entry, route)
-        }
     }
 }

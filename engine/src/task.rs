@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::error::{RejectReason, TaskError};
+use crate::error::{Abort, RejectReason, TaskError};
 use crate::raw::cell::{CellRef, Ended, Intent, Notice};
 use crate::raw::closure::Closure;
 use crate::raw::entry::Entry;
@@ -21,7 +21,7 @@ impl Entry {
             Self::Cell(cell) => {
                 let claim = cell.claim(Intent::Abort)?;
                 let had_place = claim.cell().is_placed();
-                let (closure, ended) = claim.detach(TaskError::Rejected(reason));
+                let (closure, ended) = claim.detach(Abort::Rejected(reason));
                 Some(Detached { closure, ended: Some(ended), had_place })
             }
         }
@@ -69,7 +69,7 @@ struct Link(CellRef);
 
 impl Link {
     fn run(self) {
-        if let Some(claim) = self.0.clone().claim(Intent::Run) {
+        if let Some(claim) = self.0.claim_shared(Intent::Run) {
             claim.run(|_| {}).publish();
         }
     }
@@ -77,8 +77,8 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        if let Some(claim) = self.0.clone().claim(Intent::Abort) {
-            claim.fail(TaskError::Rejected(RejectReason::Saturated)).publish();
+        if let Some(claim) = self.0.claim_shared(Intent::Abort) {
+            claim.fail(Abort::Rejected(RejectReason::Saturated)).publish();
         }
     }
 }

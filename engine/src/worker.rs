@@ -116,11 +116,15 @@ impl Worker {
     #[inline]
     fn go_on_with(&self, stage: Ready) -> Option<Claim> {
         let pool = &self.pool;
-        let must_pause = pool.flags().any(Flags::DISMISSAL | Flags::SIDE_QUEUE);
+        let must_pause = pool.flags().any(Flags::DISMISSAL | Flags::URGENT);
         if stage.pool() != pool.id || self.is_retired() || must_pause || !pool.take_permit() {
             return None;
         }
-        stage.into_cell().claim_or_else(Intent::Run, |_| pool.release_dead())
+        let claim = stage.into_cell().claim(Intent::Run);
+        if claim.is_none() {
+            pool.release_dead();
+        }
+        claim
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use crate::cancel::abort;
 use crate::carried::Carried;
-use crate::error::TaskError;
+use crate::error::{Abort, TaskError};
 use crate::handle::TaskHandle;
 use crate::owed::schedule;
 use crate::raw::cell::NeedsWorker::{self, Never, OnFailure, OnSuccess};
@@ -92,7 +92,7 @@ struct Started<T>(Option<Output<T>>);
 
 impl<T> Drop for Started<T> {
     fn drop(&mut self) {
-        self.0.as_ref().inspect(|task| _ = abort(&task.cell(), TaskError::Cancelled));
+        self.0.as_ref().inspect(|task| _ = abort(&task.cell(), Abort::Cancelled));
     }
 }
 

@@ -1,9 +1,7 @@
 //! Tasks that go ahead of others.
 
-use crate::admission::Route;
 use crate::handle::TaskHandle;
 use crate::pool::PoolHandle;
-use crate::raw::entry::Entry;
 use crate::task::Rejected;
 
 impl PoolHandle {
@@ -35,8 +33,7 @@ pub struct Prioritized<'a> {
 impl Prioritized<'_> {
     /// As [`PoolHandle::execute`].
     pub fn execute(&self, work: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
-        let pool = self.pool.shared();
-        pool.offer_by(Route::Priority(self.priority), pool.new_call(work))
+        self.pool.shared().execute(self.priority, work)
     }
 
     /// As [`PoolHandle::submit`].
@@ -44,9 +41,6 @@ impl Prioritized<'_> {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
-        let pool = self.pool.shared();
-        let (cell, output) = pool.new_cell(work);
-        pool.offer_by(Route::Priority(self.priority), Entry::Cell(cell))
-            .map(|()| TaskHandle::new(output))
+        self.pool.shared().submit(self.priority, work).map(TaskHandle::new)
     }
 }

@@ -65,7 +65,7 @@ impl<T> Completer<T> {
 
 impl<T> Drop for Completer<T> {
     fn drop(&mut self) {
-        if let Some(claim) = self.cell.clone().claim(Intent::Run) {
+        if let Some(claim) = self.cell.claim_shared(Intent::Run) {
             let notice = claim.run(|_| {}).reveal();
             // A stage that is skipped may hold the next promise's completer, and so on.
             without_recursion(|| drop(notice.deliver()));

@@ -109,7 +109,7 @@ impl Shared {
         if cell.is_placed() {
             return run_if_queued(cell);
         }
-        if let Some(claim) = cell.clone().claim(Intent::Run) {
+        if let Some(claim) = cell.claim_shared(Intent::Run) {
             if claim.cell().is_placed() {
                 self.release_dead();
             }

@@ -33,7 +33,7 @@ impl PoolHandle {
     ) -> Result<TaskHandle<T>, Rejected> {
         let pool = self.shared();
         let (cell, output) = pool.new_cell(work);
-        if let Some(cell) = pool.offer(cell, Entry::Cell) {
+        if let Some(cell) = pool.offer(0, cell, Entry::Cell) {
             let mut applicant = Applicant { pool, task: Some(Entry::Cell(cell)), ticket: None };
             poll_fn(|context| applicant.poll(context.waker())).await?;
         }

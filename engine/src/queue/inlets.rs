@@ -4,7 +4,7 @@
 use std::ops::Index;
 
 use crate::raw::entry::Entry;
-use crate::raw::injector::Injector;
+use crate::raw::injector::{Bookmark, Injector};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::{AtomicU8, fence};
 use crate::sync::real_or_modelled;
@@ -81,8 +81,9 @@ impl Inlets {
         InletSet(self.used.load(Relaxed))
     }
 
-    pub(super) fn are_empty(&self) -> bool {
-        self.used().all(|inlet| self[inlet].is_empty())
+    /// About how many entries they hold, but zero only if there is none. Reserved slots count too.
+    pub(super) fn len(&self) -> u64 {
+        self.used().map(|inlet| self[inlet].look(&mut Bookmark::default())).sum()
     }
 
     pub(crate) fn take_all_permits(&self) -> u64 {

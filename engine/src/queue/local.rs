@@ -183,7 +183,10 @@ impl Local {
         if flags.any(Flags::DISMISSAL | Flags::FORKED) {
             return None;
         }
-        if flags.any(Flags::SIDE_QUEUE)
+        if flags.any(Flags::ARRIVALS) && !flags.any(Flags::SIDE_QUEUE) {
+            self.pace.let_gather();
+        }
+        if flags.any(Flags::URGENT)
             && let Some(entry) = queues.take_from_side()
         {
             return Some(self.hold(entry));
@@ -307,7 +310,7 @@ impl Local {
             self.set_stocked(queues, false);
         }
         let has_work = must_pause(queues)
-            || !queues.inlets.are_empty()
+            || queues.inlets.len() > 0
             || queues.deques.victims(&mut self.victims).iter().any(|victim| !victim.is_empty());
         if !has_work {
             self.pace.ran_dry();
@@ -331,5 +334,5 @@ impl Local {
 
 #[inline]
 fn must_pause(queues: &Queues) -> bool {
-    queues.attention.flags().any(Flags::SIDE_QUEUE | Flags::DISMISSAL | Flags::FORKED)
+    queues.attention.flags().any(Flags::URGENT | Flags::DISMISSAL | Flags::FORKED)
 }

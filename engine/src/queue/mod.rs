@@ -12,21 +12,29 @@ mod sources;
 pub(crate) use inlets::Inlet;
 pub(crate) use local::Local;
 
+use crossbeam_utils::CachePadded;
+
 use crate::attention::{Attention, Flags};
 use crate::idle::Idle;
 use crate::raw::entry::Entry;
 use crate::raw::tail::Fare;
 use crate::sync::atomic::Ordering::SeqCst;
 use crate::sync::atomic::fence;
-use crate::sync::{Mutex, fence_after_rmw};
+use crate::sync::{Mutex, fence_after_rmw, real_or_modelled};
 use deques::Deques;
 use inlets::Inlets;
-use side::Side;
+use side::{Arrivals, Side};
+
+/// Workers that keep up with their submitters leave fewer entries than this waiting.
+const LONG: u64 = real_or_modelled(2_048, 0);
 
 pub(crate) struct Queues {
     pub(crate) inlets: Inlets,
     deques: Deques,
-    side: Mutex<Side>,
+    side: CachePadded<Mutex<Side>>,
+    /// Tasks with a priority wait here to be sorted, so that their submitters and the workers do not
+    /// take turns at one lock.
+    arrivals: CachePadded<Mutex<Arrivals>>,
     pub(crate) attention: Attention,
     pub(crate) idle: Idle,
 }
@@ -36,7 +44,8 @@ impl Queues {
         Self {
             inlets: Inlets::new(),
             deques: Deques::default(),
-            side: Mutex::default(),
+            side: CachePadded::default(),
+            arrivals: CachePadded::default(),
             attention: Attention::default(),
             idle: Idle::default(),
         }
@@ -73,6 +82,7 @@ impl Queues {
     fn edit_side<R>(&self, edit: impl FnOnce(&mut Side) -> R) -> R {
         let mut side = self.side.lock_in_runs();
         self.attention.set(Flags::SIDE_QUEUE, true);
+        self.sort_arrivals(&mut side);
         let result = edit(&mut side);
         let stocked = !side.is_empty();
         self.attention.set(Flags::SIDE_QUEUE, stocked);
@@ -86,9 +96,28 @@ impl Queues {
     #[inline]
     fn take_from_side(&self) -> Option<Entry> {
         let mut side = self.side.lock_giving_way();
+        self.sort_arrivals(&mut side);
         let entry = side.pop_next();
         self.attention.set(Flags::SIDE_QUEUE, !side.is_empty());
         entry
+    }
+
+    #[inline]
+    fn sort_arrivals(&self, side: &mut Side) {
+        if self.attention.flags().any(Flags::ARRIVALS) {
+            // One of the two flags stays up, so no worker overlooks these tasks.
+            self.attention.set(Flags::SIDE_QUEUE, true);
+            side.sort_in(|empty| {
+                let mut arrivals = self.arrivals.lock();
+                self.attention.set(Flags::ARRIVALS, false);
+                std::mem::replace(&mut *arrivals, empty)
+            });
+        }
+    }
+
+    /// False if there are too few entries to be worth a sweep.
+    pub(crate) fn may_be_long(&self) -> bool {
+        self.attention.flags().any(Flags::URGENT) || self.inlets.len() >= LONG
     }
 
     /// Moves the live entries to the side queue and returns the dead ones, to be dropped outside
@@ -114,8 +143,14 @@ impl Queues {
         self.inlets.take_present().for_each(|entry| side.push(entry));
     }
 
-    pub(crate) fn push_with_priority(&self, priority: u32, entry: Entry) {
-        self.edit_side(|side| side.push_with_priority(priority, entry));
+    /// Takes a function, as [`inject`](Self::inject) does.
+    #[inline(always)]
+    pub(crate) fn push_with_priority(&self, priority: u32, entry: impl FnOnce() -> Entry) {
+        let mut arrivals = self.arrivals.lock();
+        arrivals.extend(std::iter::once_with(|| (priority, entry())));
+        self.attention.set(Flags::ARRIVALS, true);
+        drop(arrivals);
+        self.announce();
     }
 
     /// The oldest entry without a priority that may be evicted. It may be dead.

@@ -85,6 +85,15 @@ impl Pace {
         take
     }
 
+    /// For tasks that cannot be counted without taking them.
+    pub(super) fn let_gather(&mut self) {
+        self.streak += POURING;
+        if self.streak >= STREAM {
+            self.next_look = Some(now() + LOOK_INTERVAL);
+            self.linger();
+        }
+    }
+
     pub(super) fn ran_dry(&mut self) {
         (self.streak, self.gathered) = (0, None);
     }

@@ -6,6 +6,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use crate::raw::entry::Entry;
 
+/// Tasks and their priorities, in the order of their submits.
+pub(super) type Arrivals = Vec<(u32, Entry)>;
+
 #[derive(Default)]
 pub(super) struct Side {
     /// No level is empty.
@@ -15,6 +18,8 @@ pub(super) struct Side {
     /// Plain tasks that an eviction had to pass over. They are older than all the others.
     spared: VecDeque<Entry>,
     plain: VecDeque<Entry>,
+    /// A small, empty list to leave in exchange for the next arrivals.
+    spare_arrivals: Arrivals,
 }
 
 impl Side {
@@ -26,12 +31,15 @@ impl Side {
         self.plain.push_back(entry);
     }
 
-    #[inline]
-    pub(super) fn push_with_priority(&mut self, priority: u32, entry: Entry) {
-        self.levels
-            .entry(priority)
-            .or_insert_with(|| self.buffers.pop().unwrap_or_default())
-            .push_back(entry);
+    pub(super) fn sort_in(&mut self, exchange: impl FnOnce(Arrivals) -> Arrivals) {
+        let mut arrivals = exchange(std::mem::take(&mut self.spare_arrivals));
+        for (priority, entry) in arrivals.drain(..) {
+            let level = self.levels.entry(priority);
+            level.or_insert_with(|| self.buffers.pop().unwrap_or_default()).push_back(entry);
+        }
+        if arrivals.capacity() <= 256 {
+            self.spare_arrivals = arrivals;
+        }
     }
 
     pub(super) fn spare(&mut self, entry: Entry) {

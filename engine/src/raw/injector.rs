@@ -200,12 +200,6 @@ impl Injector {
         lead.saturating_sub(u64::from(offset(head) == SLOTS))
     }
 
-    /// Counts reserved slots too. The caller orders it with a fence.
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.look(&mut Bookmark::default()) == 0
-    }
-
     /// Whether nobody else has taken an item since the bookmark's owner did.
     pub(crate) fn is_left_to(&self, bookmark: Bookmark) -> bool {
         // Relaxed: it only steers a heuristic.

@@ -21,11 +21,12 @@ pub(super) struct Agenda<T> {
     /// A cancelled entry's key stays here until it comes to the top, or the next tidying.
     by_time: BinaryHeap<Reverse<(u64, Key)>>,
     last_serial: u64,
+    entries: usize,
 }
 
 impl<T> Default for Agenda<T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), free: Vec::new(), by_time: BinaryHeap::new(), last_serial: 0 }
+        Self { slots: Vec::new(), free: Vec::new(), by_time: BinaryHeap::new(), last_serial: 0, entries: 0 }
     }
 }
 
@@ -45,7 +46,7 @@ impl<T> Agenda<T> {
     #[inline(always)]
     pub(super) fn add(&mut self, time: u64, entry: T) {
         let key = self.next_key();
-        self.last_serial = key.serial;
+        (self.last_serial, self.entries) = (key.serial, self.entries + 1);
         if self.free.pop().is_none() {
             self.slots.push(None);
         }
@@ -58,6 +59,11 @@ impl<T> Agenda<T> {
     pub(super) fn remove(&mut self, key: Key) -> Option<T> {
         let (_, entry) =
             self.slots.get_mut(key.slot)?.take_if(|(serial, _)| *serial == key.serial)?;
+        self.entries -= 1;
+        if self.entries == 0 && self.slots.len() > SMALL {
+            *self = Self { last_serial: self.last_serial, ..Self::default() };
+            return Some(entry);
+        }
         self.free.push(key.slot);
         while self.slots.pop_if(|slot| slot.is_none()).is_some() {}
         self.skip_cut_slots();

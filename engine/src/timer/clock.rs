@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::agenda::{Agenda, Key};
 use crate::cancel::abort;
 use crate::directory::PoolId;
-use crate::error::{RejectReason, TaskError};
+use crate::error::{Abort, RejectReason};
 use crate::fork::{Generation, PerProcess};
 use crate::owed::alarm_pool;
 use crate::raw::cell::CellRef;
@@ -176,7 +176,7 @@ impl Wake for Closing {
             if time <= now {
                 ring(cell);
             } else {
-                abort(&cell, TaskError::Rejected(RejectReason::ShutDown));
+                abort(&cell, Abort::Rejected(RejectReason::ShutDown));
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::admission::Route;
 use crate::cancel::abort;
 use crate::carried::Carried;
 use crate::context::with_pool;
-use crate::error::{RejectReason, TaskError};
+use crate::error::{Abort, RejectReason, TaskError};
 use crate::handle::TaskHandle;
 use crate::owed::on_behalf_of_the_timer;
 use crate::pool::PoolHandle;
@@ -144,7 +144,7 @@ fn skip(run: &CellRef) {
             contain("a subscriber", warn);
         }
     });
-    abort(run, TaskError::Rejected(RejectReason::Saturated));
+    abort(run, Abort::Rejected(RejectReason::Saturated));
 }
 
 /// The work behind the handle. It runs only to say that the pool was shut down.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::clock::{Armed, Setting, Time};
 use crate::cancel::abort;
-use crate::error::{RejectReason, TaskError};
+use crate::error::{Abort, RejectReason, TaskError};
 use crate::handle::TaskHandle;
 use crate::owed::on_behalf_of_the_timer;
 use crate::raw::cell::{CellRef, Link, Needs, Next, Output, Work};
@@ -37,9 +37,9 @@ impl<T: Send> Work for Timeout<T> {
 
     fn run(self) -> Result<T, TaskError> {
         if self.refused {
-            let error = || TaskError::Rejected(RejectReason::SpawnFailed);
-            abort(&self.input.cell(), error());
-            return Err(error());
+            let refusal = Abort::Rejected(RejectReason::SpawnFailed);
+            abort(&self.input.cell(), refusal);
+            return Err(refusal.into());
         }
         self.input.into_outcome()
     }
@@ -49,7 +49,7 @@ impl<T: Send> Work for Timeout<T> {
             return Next::RunHere;
         }
         // Aborting drops closures and calls wakers, which the timer thread must not.
-        let expire = |cell| on_behalf_of_the_timer(move || _ = abort(&cell, TaskError::TimedOut));
+        let expire = |cell| on_behalf_of_the_timer(move || _ = abort(&cell, Abort::TimedOut));
         self.armed = Setting::begin(None)
             .ok()
             .map(|setting| setting.set(self.time, expire, |armed| (this.clone(), armed)));

@@ -4,7 +4,7 @@ use std::cell::Cell as LocalCell;
 use std::mem::ManuallyDrop;
 
 use super::*;
-use crate::error::{Panic, TaskError};
+use crate::error::{Abort, Panic};
 use crate::raw::closure::Closure;
 use crate::sync::{Snooze, per_thread};
 
@@ -38,6 +38,17 @@ pub(crate) enum Intent {
     Abort,
 }
 
+impl Intent {
+    /// The flags to set, and those that rule it out.
+    #[inline(always)]
+    fn flags(self) -> (u64, u64) {
+        match self {
+            Self::Run => (STARTED, CLAIMED),
+            Self::Abort => (ABORTED | FAILED, CLAIMED | PINNED),
+        }
+    }
+}
+
 impl CellRef {
     pub(crate) fn running() -> Option<Self> {
         // The claim that set the pointer is further up this stack, and holds a reference.
@@ -47,24 +58,21 @@ impl CellRef {
     /// Wins the work, unless it has been won before. A pinned task cannot be aborted.
     #[inline]
     pub(crate) fn claim(self, intent: Intent) -> Option<Claim> {
-        self.claim_or_else(intent, |_| ())
+        let (flags, barriers) = intent.flags();
+        self.win(flags, barriers).then(|| Claim(self))
     }
 
+    /// The same, with a new reference for the claim in the same step.
     #[inline]
-    pub(crate) fn claim_or_else(self, intent: Intent, lost: impl FnOnce(&Self)) -> Option<Claim> {
-        let won = match intent {
-            Intent::Run => self.win(STARTED, CLAIMED),
-            Intent::Abort => self.win(ABORTED | FAILED, CLAIMED | PINNED),
-        };
-        if !won {
-            lost(&self);
-        }
-        won.then(|| Claim(self))
+    pub(crate) fn claim_shared(&self, intent: Intent) -> Option<Claim> {
+        let (flags, barriers) = intent.flags();
+        self.win(flags + REF, barriers).then(|| Claim(Self(self.0)))
     }
 
-    /// Sets `flag` once the cell is unlocked, unless one of `barriers` is set.
+    /// Adds `change` once the cell is unlocked, unless one of `barriers` is set. Its flags are never
+    /// set without one of those, or the lock.
     #[inline]
-    pub(super) fn win(&self, flag: u64, barriers: u64) -> bool {
+    pub(super) fn win(&self, change: u64, barriers: u64) -> bool {
         let (mut state, mut snooze) = (self.word().load(Relaxed), Snooze::default());
         while state & barriers == 0 {
             if state & LOCKED != 0 {
@@ -73,7 +81,7 @@ impl CellRef {
                 continue;
             }
             // AcqRel: the flag is a lock on the stage.
-            match self.word().compare_exchange(state, state | flag, AcqRel, Acquire) {
+            match self.word().compare_exchange(state, state + change, AcqRel, Acquire) {
                 Ok(_) => return true,
                 Err(actual) => state = actual,
             }
@@ -110,33 +118,34 @@ impl Claim {
             Err(panic) => {
                 on_panic(&panic);
                 // SAFETY: `run` has taken the work, and stored nothing.
-                unsafe { self.end_with(TaskError::Panicked(panic)) }
+                unsafe { (self.0.table().set_panic)(self.0.0, panic) };
+                self.end_in_failure()
             }
         }
     }
 
     /// Drops the work.
     #[inline]
-    pub(crate) fn fail(self, error: TaskError) -> Ended {
+    pub(crate) fn fail(self, reason: Abort) -> Ended {
         // SAFETY: the claim owns the stage, and takes the work before it stores the error.
         unsafe {
             while_aborting(|| (self.0.table().drop_work)(self.0.0));
-            self.end_with(error)
+            self.end_with(reason)
         }
     }
 
     /// Moves the work out, to run with no handle.
-    pub(crate) fn detach(self, error: TaskError) -> (Closure, Ended) {
+    pub(crate) fn detach(self, reason: Abort) -> (Closure, Ended) {
         assert!(!self.0.is_pinned());
         // SAFETY: as in `fail`. Only pinned work borrows.
-        unsafe { ((self.0.table().detach)(self.0.0), self.end_with(error)) }
+        unsafe { ((self.0.table().detach)(self.0.0), self.end_with(reason)) }
     }
 
     /// The work must have been taken, and no outcome stored.
     #[inline]
-    unsafe fn end_with(self, error: TaskError) -> Ended {
+    unsafe fn end_with(self, reason: Abort) -> Ended {
         // SAFETY: the claim owns the stage.
-        unsafe { (self.0.table().set_error)(self.0.0, &mut Some(error)) };
+        unsafe { (self.0.table().set_abort)(self.0.0, reason) };
         self.end_in_failure()
     }
 

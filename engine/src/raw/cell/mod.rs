@@ -22,6 +22,7 @@ mod work;
 
 use std::alloc::Layout;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::task::Waker;
 
@@ -126,6 +127,8 @@ pub(super) unsafe fn borrowing<W: Work>(
 /// after that only the output, which has the value's lifetime, touches anything of it.
 #[inline(always)]
 unsafe fn new<W: Work>(pool: PoolId, work: W, state: u64) -> (CellRef, Output<W::Value>) {
+    // With no destructor to run on the way, it goes from registers straight into the cell.
+    let work = ManuallyDrop::new(work);
     // SAFETY: a cell has a size.
     let (memory, origin) = unsafe { arena::allocate(Layout::new::<Cell<W>>()) };
     let (state, lists, dependent) = (AtomicU64::new(state), OnceBox::new(), UnsafeCell::new(None));

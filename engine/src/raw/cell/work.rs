@@ -7,7 +7,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use super::{CLAIMED, CellRef, Header};
-use crate::error::{Panic, TaskError};
+use crate::error::{Abort, Panic, TaskError};
 use crate::lanes::Turn;
 use crate::raw::arena;
 use crate::raw::closure::Closure;
@@ -109,7 +109,9 @@ pub(super) struct Table {
     /// Points to an `Outcome<W::Value>`.
     pub(super) outcome: unsafe fn(Erased) -> *mut (),
     /// The outcome must be `None`.
-    pub(super) set_error: unsafe fn(Erased, &mut Option<TaskError>),
+    pub(super) set_abort: unsafe fn(Erased, Abort),
+    /// The outcome must be `None`.
+    pub(super) set_panic: unsafe fn(Erased, Panic),
     pub(super) drop_outcome: unsafe fn(Erased),
 
     /// Takes the last reference, and the flags. Any outcome has been taken or dropped.
@@ -141,10 +143,14 @@ impl<W: Work> Cell<W> {
         // SAFETY: the cell is alive.
         outcome: |cell| unsafe { Self::outcome(cell).cast() },
         // SAFETY: the outcome is `None`, so there is nothing to drop.
-        set_error: |cell, error| unsafe { Self::outcome(cell).write(error.take().map(Err)) },
+        set_abort: |cell, reason| unsafe { Self::outcome(cell).write(Some(Err(reason.into()))) },
+        // SAFETY: as above.
+        set_panic: |cell, panic| unsafe {
+            Self::outcome(cell).write(Some(Err(TaskError::Panicked(panic))))
+        },
         // SAFETY: the work is gone, so the stage holds an outcome.
         drop_outcome: |cell| match unsafe { &mut *Self::outcome(cell) } {
-            None => {}
+            None | Some(Err(TaskError::Cancelled)) => {}
             outcome => drop_unseen(outcome),
         },
         // SAFETY: this is the last reference, and an unclaimed cell still has its work.
@@ -160,8 +166,8 @@ impl<W: Work> Cell<W> {
     };
 
     #[inline(always)]
-    pub(super) fn new(header: Header, work: W) -> Self {
-        Self { header, stage: UnsafeCell::new(Stage { work: ManuallyDrop::new(work) }) }
+    pub(super) fn new(header: Header, work: ManuallyDrop<W>) -> Self {
+        Self { header, stage: UnsafeCell::new(Stage { work }) }
     }
 
     #[inline(always)]
