@@ -1,6 +1,7 @@
 //! Decides what happens to a task that has no permit: a new thread, a place in the queue, a place in
 //! its lane, or nothing.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::task::Waker;
@@ -22,7 +23,8 @@ use crate::wait::{Signal, Ticket};
 pub(crate) enum Route<'a> {
     /// Zero for a plain task.
     Priority(u32),
-    Lane(&'a Turn),
+    /// Joining the lane gives the turn its number.
+    Lane(&'a Cell<Turn>),
     /// The rest of something that was accepted: a stage, or a timer that is due. It needs no room,
     /// and gets in until the pool has terminated.
     Owed,
@@ -58,6 +60,7 @@ enum Step {
 }
 
 /// Java's rules, in Java's order.
+#[inline(always)]
 fn next_step(locked: &Locked<'_>, route: Route<'_>, in_flight: usize, may_spawn: bool) -> Step {
     let Settings { core_threads, max_threads, growth, .. } = locked.settings;
     let (size, planned) = (locked.crew.size(), locked.crew.planned());
@@ -69,7 +72,7 @@ fn next_step(locked: &Locked<'_>, route: Route<'_>, in_flight: usize, may_spawn:
     let grows_first = growth == Growth::ThreadsFirst && planned < max_threads;
     let room = locked.places().saturating_sub(in_flight);
 
-    if matches!(route, Route::Lane(turn) if locked.lanes.is_busy(turn)) {
+    if locked.must_park(route) {
         // Neither a free worker nor a new one is of any use to it.
         if locked.places() > in_flight.max(size) { Step::Park } else { Step::Saturated }
     } else if may_spawn
@@ -99,6 +102,36 @@ impl Locked<'_> {
             (_, Intake::Workers) => current_worker().is_some(),
             (_, Intake::Nobody) => false,
         }
+    }
+
+    /// Whether the task would overtake another of its lane if it ran now.
+    pub(crate) fn must_park(&self, route: Route<'_>) -> bool {
+        matches!(route, Route::Lane(turn) if self.lanes.is_busy(&turn.get()))
+    }
+
+    /// Decides from the cheapest count that is good enough. The cheaper ones are upper bounds, and
+    /// leave the workers their cache lines and the other submitters their permits.
+    fn decide(&mut self, route: Route<'_>, may_spawn: bool) -> Step {
+        let is_safe = |locked: &Self, step: &Step, bound: usize| match step {
+            Step::Queue { .. } => bound < locked.places(),
+            // An eviction compares the ages of parked and queued tasks by the exact count.
+            Step::Park => locked.settings.rejection != RejectionPolicy::DiscardOldest,
+            _ => false,
+        };
+        if matches!(route, Route::Lane(_) | Route::Promoted) {
+            let bound = self.stale_bound();
+            let step = next_step(self, route, bound, may_spawn);
+            if is_safe(self, &step, bound) {
+                return step;
+            }
+        }
+        let bound = self.upper_bound().in_flight;
+        let step = next_step(self, route, bound, may_spawn);
+        if is_safe(self, &step, bound) || !self.take_back_permits() {
+            return step;
+        }
+        let in_flight = self.upper_bound().in_flight;
+        next_step(self, route, in_flight, may_spawn)
     }
 
     pub(crate) fn is_full_for(&mut self, route: Route<'_>) -> bool {
@@ -133,10 +166,10 @@ impl Locked<'_> {
         is_live
     }
 
-    pub(crate) fn join_lane(&mut self, turn: &Turn, entry: &Entry) {
+    pub(crate) fn join_lane(&mut self, turn: &Cell<Turn>, entry: &Entry) {
         let Entry::Cell(cell) = entry else { unreachable!("a task of a lane is a cell") };
         let placed_before = self.granted.total();
-        self.lanes.join(turn, cell.clone(), placed_before);
+        turn.set(self.lanes.join(turn.get(), cell.clone(), placed_before));
     }
 }
 
@@ -159,19 +192,7 @@ impl Shared {
                 locked.reinstate_if_needed();
             }
             let may_spawn = spawn_error.is_none();
-            // Other threads keep their permits unless the pool is too full to decide without them.
-            let bound = self.ledger.upper_bound(&locked.granted).in_flight;
-            let mut step = next_step(&locked, route, bound, may_spawn);
-            let needs_exact_count = match step {
-                Step::Queue { .. } => bound >= locked.places(),
-                // An eviction compares the ages of parked and queued tasks by it.
-                Step::Park => locked.settings.rejection == RejectionPolicy::DiscardOldest,
-                _ => true,
-            };
-            if needs_exact_count && locked.take_back_permits() {
-                let in_flight = self.ledger.upper_bound(&locked.granted).in_flight;
-                step = next_step(&locked, route, in_flight, may_spawn);
-            }
+            let step = locked.decide(route, may_spawn);
             if let (Route::Lane(turn), Step::StartThread | Step::Queue { .. } | Step::Park) =
                 (route, &step)
             {

@@ -38,6 +38,7 @@ pub(crate) struct Control {
     /// What the sleepers were last told.
     keep_alive: Option<Duration>,
     removed_at_sweep: u64,
+    released_at_last_reading: u64,
     /// Whether any permit may be out.
     has_granted: bool,
 }
@@ -57,6 +58,7 @@ impl Control {
             abandoned: false,
             keep_alive: None,
             removed_at_sweep: 0,
+            released_at_last_reading: 0,
             has_granted: false,
         }
     }
@@ -91,7 +93,19 @@ impl<'a> Locked<'a> {
     /// An exact reading. Nothing is accepted from now until the lock is released.
     pub(crate) fn recall(&mut self) -> Reading {
         self.take_back_permits();
-        self.pool.ledger.upper_bound(&self.granted)
+        self.upper_bound()
+    }
+
+    /// A reading that counts the permits that are out as tasks in flight.
+    pub(crate) fn upper_bound(&mut self) -> Reading {
+        let reading = self.pool.ledger.upper_bound(&self.granted);
+        self.released_at_last_reading = self.granted.total() - reading.in_flight as u64;
+        reading
+    }
+
+    /// No fewer than the tasks in flight, without a look at the ledger.
+    pub(crate) fn stale_bound(&self) -> usize {
+        (self.granted.total() - self.released_at_last_reading).try_into().unwrap_or(usize::MAX)
     }
 
     /// Returns whether there were any. If not, the ledger's upper bound was exact already.

@@ -4,9 +4,6 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasherDefault, Hasher};
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::directory::PoolId;
 use crate::raw::cell::CellRef;
@@ -26,18 +23,18 @@ pub(crate) fn is_inside_a_lane_of(pool: PoolId) -> bool {
     INSIDE.try_with(|inside| inside.borrow().iter().any(|lane| lane.0 == pool)).unwrap_or(false)
 }
 
-/// A task's position in its lane. `Relaxed`: the number is used only under the pool's lock.
-#[derive(Clone)]
+/// A task's position in its lane.
+#[derive(Clone, Copy)]
 pub(crate) struct Turn {
     pub(crate) pool: PoolId,
     key: u64,
     /// Zero until the task is accepted.
-    number: Arc<AtomicU64>,
+    number: u64,
 }
 
 impl Turn {
     pub(crate) fn new(pool: PoolId, key: u64) -> Self {
-        Self { pool, key, number: Arc::default() }
+        Self { pool, key, number: 0 }
     }
 
     /// Whether this thread is inside a task of this lane, for which this turn has to wait.
@@ -45,6 +42,7 @@ impl Turn {
         INSIDE.try_with(|inside| inside.borrow().contains(&(self.pool, self.key))).unwrap_or(false)
     }
 
+    #[inline(always)]
     pub(crate) fn take<R>(&self, task: impl FnOnce() -> R) -> R {
         struct Leave;
         impl Drop for Leave {
@@ -137,12 +135,14 @@ impl Lanes {
         self.by_key.contains_key(&turn.key)
     }
 
-    /// Puts a task at the end of its lane, parked unless it is the first.
-    pub(crate) fn join(&mut self, turn: &Turn, cell: CellRef, placed_before: u64) {
+    /// Puts a task at the end of its lane, parked unless it is the first. Returns its turn, which
+    /// the task is told too.
+    pub(crate) fn join(&mut self, turn: Turn, cell: CellRef, placed_before: u64) -> Turn {
         self.last_number += 1;
         let (number, members) =
             (self.last_number, &mut self.by_key.entry(turn.key).or_default().members);
-        turn.number.store(number, Relaxed);
+        let turn = Turn { number, ..turn };
+        cell.with_turn(|own| *own = turn);
         members.push_back(Member { number, placed_before, cell: Some(cell) });
         if members.len() > 1 {
             self.parked += 1;
@@ -150,11 +150,12 @@ impl Lanes {
                 self.by_age.insert(number, (turn.key, placed_before));
             }
         }
+        turn
     }
 
     /// Takes a task out, if it is in. Returns the task whose turn has come, which needs a place.
     pub(crate) fn leave(&mut self, turn: &Turn) -> Option<CellRef> {
-        let (lane, number) = (self.by_key.get_mut(&turn.key)?, turn.number.load(Relaxed));
+        let (lane, number) = (self.by_key.get_mut(&turn.key)?, turn.number);
         let (_, was_first) = lane.remove(number)?;
         let Some(first) = lane.members.front() else {
             self.by_key.remove(&turn.key);
@@ -164,13 +165,15 @@ impl Lanes {
             return None;
         };
         self.parked -= 1;
-        self.by_age.remove(if was_first { &first.number } else { &number });
+        if !self.by_age.is_empty() {
+            self.by_age.remove(if was_first { &first.number } else { &number });
+        }
         was_first.then(|| first.cell.clone())?
     }
 
     /// The tasks ahead of `turn`, the nearest first.
     pub(crate) fn ahead_of(&self, turn: &Turn) -> impl Iterator<Item = &CellRef> {
-        let number = turn.number.load(Relaxed);
+        let number = turn.number;
         let ahead = self
             .by_key
             .get(&turn.key)

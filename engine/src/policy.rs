@@ -13,17 +13,12 @@ use crate::shared::Shared;
 use crate::task::{Detached, Rejected, Task};
 use crate::unwind::contain;
 
-/// Whether the task would overtake another of its lane if it ran now.
-fn must_queue(locked: &Locked<'_>, route: Route<'_>) -> bool {
-    matches!(route, Route::Lane(turn) if locked.lanes.is_busy(turn))
-}
-
 impl Shared {
     /// The slow way in.
     #[cold]
     pub(crate) fn admit(self: &Arc<Self>, entry: Entry, route: Route<'_>) -> Result<(), Rejected> {
         let may_wait = |locked: &Locked<'_>| match locked.settings.rejection {
-            RejectionPolicy::CallerRuns => must_queue(locked, route),
+            RejectionPolicy::CallerRuns => locked.must_park(route),
             policy => policy == RejectionPolicy::Block,
         };
         let mut task = Some(entry);
@@ -72,7 +67,7 @@ impl Shared {
         let mut policy = locked.settings.rejection;
         if let (Block | CallerRuns | Custom, Route::Lane(turn)) = (policy, route) {
             // Its submitter may not wait, and to run it now would be to overtake.
-            if must_queue(&locked, route) { policy = Abort } else { locked.join_lane(turn, &entry) }
+            if locked.must_park(route) { policy = Abort } else { locked.join_lane(turn, &entry) }
         }
         if policy == Block {
             drop(locked);
@@ -143,7 +138,7 @@ impl Shared {
     }
 
     fn replace(&self, mut locked: Locked<'_>, victim: Detached, entry: Entry, route: Route<'_>) {
-        let parks = must_queue(&locked, route);
+        let parks = locked.must_park(route);
         if let Route::Lane(turn) = route {
             locked.join_lane(turn, &entry);
         }

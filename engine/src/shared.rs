@@ -74,6 +74,11 @@ impl Shared {
         Locked::new(self, self.control.lock_in_runs())
     }
 
+    /// For a worker that takes the lock for each task, while a submitter may be doing the same.
+    pub(crate) fn lock_giving_way(&self) -> Locked<'_> {
+        Locked::new(self, self.control.lock_giving_way())
+    }
+
     #[inline]
     pub(crate) fn flags(&self) -> Flags {
         self.queues.attention.flags()

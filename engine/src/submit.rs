@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::admission::Route;
 use crate::raw::cell::{self, Call, CellRef, Output};
-use crate::raw::closure::Closure;
+use crate::raw::closure::{Closure, boxed, fits};
 use crate::raw::entry::Entry;
 use crate::raw::tail::Fare;
 use crate::shared::Shared;
@@ -57,7 +57,21 @@ impl Shared {
     }
 
     #[inline(always)]
-    pub(crate) fn execute(
+    pub(crate) fn execute<F: FnOnce() + Send + 'static>(
+        self: &Arc<Self>,
+        priority: u32,
+        work: F,
+    ) -> Result<(), Rejected> {
+        if fits::<F>() {
+            self.execute_small(priority, work)
+        } else {
+            // Now, because a worker may be waiting for the slot once that is reserved.
+            self.execute_small(priority, boxed(work))
+        }
+    }
+
+    #[inline(always)]
+    fn execute_small(
         self: &Arc<Self>,
         priority: u32,
         work: impl FnOnce() + Send + 'static,

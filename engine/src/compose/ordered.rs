@@ -1,5 +1,6 @@
 //! Tasks that take turns.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock};
 
@@ -67,11 +68,24 @@ impl Ordered<'_> {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<TaskHandle<T>, Rejected> {
         let pool = self.pool.shared();
-        let turn = Turn::new(pool.id, self.key);
-        let in_lane = InLane { work: pool.carried_if_any().wrap(work), place: Place(turn.clone()) };
-        let (cell, output) = cell::waiting(pool.id, in_lane);
+        match pool.needs_carrying() {
+            None => self.join(work),
+            Some(weight) => self.join(pool.carried(weight).wrap(work)),
+        }
+    }
+
+    #[inline(always)]
+    fn join<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected> {
+        let pool = self.pool.shared();
+        let turn = Cell::new(Turn::new(pool.id, self.key));
+        let place = Place(Turn::new(pool.id, self.key));
+        let (cell, output) = cell::waiting(pool.id, InLane { work, place });
         // A task that is refused after it has joined must not hold its lane up from inside the error.
-        pool.admit(Entry::Cell(cell), Route::Lane(&turn)).inspect_err(|_| pool.end_turn(&turn))?;
+        pool.admit(Entry::Cell(cell), Route::Lane(&turn))
+            .inspect_err(|_| pool.end_turn(&turn.get()))?;
         Ok(TaskHandle::new(output))
     }
 }
@@ -85,12 +99,13 @@ struct InLane<F> {
 impl<F: FnOnce() -> T + Send, T: Send> Work for InLane<F> {
     type Value = T;
 
+    #[inline(always)]
     fn run(self) -> Result<T, TaskError> {
         Ok(self.place.0.take(self.work))
     }
 
-    fn turn(&self) -> Option<Turn> {
-        Some(self.place.0.clone())
+    fn turn(&mut self) -> Option<&mut Turn> {
+        Some(&mut self.place.0)
     }
 }
 
@@ -108,7 +123,7 @@ impl Shared {
         if self.is_in_forked_child() {
             return;
         }
-        let mut locked = self.lock();
+        let mut locked = self.lock_giving_way();
         let mut next = locked.lanes.leave(turn).map(Entry::Cell);
         if next.is_some() {
             // Under the same lock, so that the pool is never seen without the task.

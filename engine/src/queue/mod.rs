@@ -26,7 +26,7 @@ use inlets::Inlets;
 use side::{Arrivals, Side};
 
 /// Workers that keep up with their submitters leave fewer entries than this waiting.
-const LONG: u64 = real_or_modelled(2_048, 0);
+const LONG: u64 = real_or_modelled(768, 0);
 
 pub(crate) struct Queues {
     pub(crate) inlets: Inlets,

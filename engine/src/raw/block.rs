@@ -24,7 +24,7 @@ pub(super) const SLOTS: usize = real_or_modelled(255, 2);
 /// cache miss before it, so without this each task would pay for one in full.
 const AHEAD: usize = 16;
 
-static SPARE_BLOCKS: Depot<MaybeUninit<Block>, 8> = Depot::new();
+static SPARE_BLOCKS: Depot<MaybeUninit<Block>, 4> = Depot::new();
 
 type Slot = UnsafeCell<MaybeUninit<Entry>>;
 

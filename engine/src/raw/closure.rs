@@ -22,8 +22,16 @@ struct Actions {
     drop: unsafe fn(*mut Storage),
 }
 
-const fn fits<F>() -> bool {
+/// Whether it needs no allocation.
+pub(crate) const fn fits<F>() -> bool {
     size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
+}
+
+/// The same work, in a closure that [`fits`].
+#[inline(always)]
+pub(crate) fn boxed(work: impl FnOnce() + Send) -> impl FnOnce() + Send {
+    let large = Large::new(work);
+    move || large.call()
 }
 
 impl Closure {
@@ -36,12 +44,7 @@ impl Closure {
     /// For a caller that knows, though its types do not show it, that `work` borrows nothing.
     #[inline(always)]
     pub(super) unsafe fn unbounded<F: FnOnce() + Send>(work: F) -> Self {
-        if fits::<F>() {
-            Self::inline(work)
-        } else {
-            let large = Large::new(work);
-            Self::inline(move || large.take()())
-        }
+        if fits::<F>() { Self::inline(work) } else { Self::inline(boxed(work)) }
     }
 
     #[inline(always)]
@@ -111,19 +114,32 @@ impl<F> Large<F> {
     }
 
     #[inline(always)]
-    fn take(self) -> F {
+    fn call(self)
+    where
+        F: FnOnce(),
+    {
         let this = ManuallyDrop::new(self);
-        // SAFETY: `ManuallyDrop` makes this the last use of the closure and of its memory.
-        unsafe {
-            let work = this.0.cast().read();
-            arena::free(this.0.cast(), this.1, Layout::new::<Padded<F>>());
-            work
-        }
+        let _memory = Emptied::<F>(this.0, this.1);
+        // SAFETY: `ManuallyDrop` makes this the last use of the closure.
+        unsafe { this.0.cast::<F>().read()() }
     }
 }
 
 impl<F> Drop for Large<F> {
     fn drop(&mut self) {
-        drop(Self(self.0, self.1).take());
+        let _memory = Emptied::<F>(self.0, self.1);
+        // SAFETY: this is the last use of the closure.
+        unsafe { self.0.cast::<F>().drop_in_place() }
+    }
+}
+
+/// Frees a [`Large`]'s memory after its last use, even if that panics.
+struct Emptied<F>(NonNull<Padded<F>>, Origin);
+
+impl<F> Drop for Emptied<F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the memory came from `Large::new`, and its closure is gone.
+        unsafe { arena::free(self.0.cast(), self.1, Layout::new::<Padded<F>>()) }
     }
 }

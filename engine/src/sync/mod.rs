@@ -7,6 +7,7 @@ mod imp;
 #[path = "real.rs"]
 mod imp;
 
+use std::cell::Cell;
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
@@ -39,10 +40,21 @@ impl<T> Mutex<T> {
         self.lock_after(&[128, 256, 512])
     }
 
-    /// For the side that should give way: it stays away for ten times as long.
+    /// For the side that should give way. If it has found a lock taken within its last few turns, it
+    /// stays away for ten times as long.
     #[inline]
     pub(crate) fn lock_giving_way(&self) -> MutexGuard<'_, T> {
-        self.lock_after(&[1_024, 1_024, 1_024])
+        per_thread!(
+            static WARY_TURNS: Cell<u8> = Cell::new(0);
+        );
+        let wary_turns = WARY_TURNS.with(|turns| turns.replace(turns.get().saturating_sub(1)));
+        if let Some(guard) = real_or_modelled(true, false).then(|| self.0.try_lock().ok()).flatten()
+        {
+            return guard;
+        }
+        WARY_TURNS.with(|turns| turns.set(8));
+        pause(if wary_turns > 0 { 1_024 } else { 128 });
+        self.lock_after(&[1_024, 1_024])
     }
 
     #[inline]

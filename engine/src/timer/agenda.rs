@@ -26,7 +26,13 @@ pub(super) struct Agenda<T> {
 
 impl<T> Default for Agenda<T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), free: Vec::new(), by_time: BinaryHeap::new(), last_serial: 0, entries: 0 }
+        Self {
+            slots: Vec::new(),
+            free: Vec::new(),
+            by_time: BinaryHeap::new(),
+            last_serial: 0,
+            entries: 0,
+        }
     }
 }
 

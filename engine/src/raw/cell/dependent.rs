@@ -4,6 +4,7 @@ use std::mem::ManuallyDrop;
 
 use super::*;
 use crate::lanes::Turn;
+use crate::sync::atomic::Ordering::Release;
 use crate::unwind::log_unseen;
 
 impl<T> Output<T> {
@@ -72,14 +73,21 @@ impl CellRef {
 
     /// Its position in a lane; none once it is claimed.
     pub(crate) fn turn(&self) -> Option<Turn> {
-        // SAFETY: `while_locked` owns the stage.
-        self.while_locked(|| unsafe { (self.table().turn)(self.0) })?
+        self.with_turn(|turn| *turn)
     }
 
+    /// `visit` must not run users' code.
+    #[inline]
+    pub(crate) fn with_turn<R>(&self, visit: impl FnOnce(&mut Turn) -> R) -> Option<R> {
+        // SAFETY: `while_locked` owns the stage, in which the turn lies.
+        self.while_locked(|| unsafe { Some(visit((self.table().turn)(self.0)?.as_mut())) })?
+    }
+
+    #[inline]
     fn while_locked<R>(&self, look: impl FnOnce() -> R) -> Option<R> {
-        let inspection = self.clone().inspect()?;
-        let seen = look();
-        inspection.end(Next::Wait);
+        let seen = self.win(LOCKED, CLAIMED).then(look)?;
+        // Release: unlocks the stage.
+        self.word().fetch_sub(LOCKED, Release);
         Some(seen)
     }
 }

@@ -40,7 +40,7 @@ pub(crate) trait Work: Send + Sized {
         Needs::All
     }
 
-    fn turn(&self) -> Option<Turn> {
+    fn turn(&mut self) -> Option<&mut Turn> {
         None
     }
 }
@@ -104,7 +104,7 @@ pub(super) struct Table {
     pub(super) input_done: unsafe fn(Erased, &CellRef, bool) -> Next,
     pub(super) inputs: unsafe fn(Erased, &mut Vec<CellRef>),
     pub(super) needs: unsafe fn(Erased) -> Needs,
-    pub(super) turn: unsafe fn(Erased) -> Option<Turn>,
+    pub(super) turn: unsafe fn(Erased) -> Option<NonNull<Turn>>,
 
     /// Points to an `Outcome<W::Value>`.
     pub(super) outcome: unsafe fn(Erased) -> *mut (),
@@ -139,7 +139,7 @@ impl<W: Work> Cell<W> {
         // SAFETY: the work is there.
         needs: |cell| unsafe { (*Self::work(cell)).needs() },
         // SAFETY: the work is there.
-        turn: |cell| unsafe { (*Self::work(cell)).turn() },
+        turn: |cell| unsafe { (*Self::work(cell)).turn().map(NonNull::from) },
         // SAFETY: the cell is alive.
         outcome: |cell| unsafe { Self::outcome(cell).cast() },
         // SAFETY: the outcome is `None`, so there is nothing to drop.
