@@ -114,6 +114,40 @@ fn a_worker_in_get_against_its_stage_becoming_ready() {
 }
 
 #[test]
+fn a_priority_against_park() {
+    model(3, || {
+        let (pool, ran) = (started(sized(1, 1, 4)), Event::default());
+        pool.with_priority(1).execute(|| ()).unwrap();
+        pool.with_priority(1).execute(ran.setter()).unwrap();
+        ran.waiter()();
+        finish(pool);
+    });
+}
+
+#[test]
+fn a_priority_goes_first_while_it_is_sorted() {
+    model(2, || {
+        let (pool, plain_ran) = (started(sized(2, 2, 4)), Counter::default());
+        let releases = [occupy(&pool), occupy(&pool)];
+        // Each worker must take one of the two urgent tasks, and is held there.
+        let (arrived, open) = ([(); 2].map(|()| Event::default()), Event::default());
+        unexplored(|| {
+            pool.execute(plain_ran.task()).unwrap();
+            for arrived in &arrived {
+                let (arrive, wait) = (arrived.setter(), open.waiter());
+                pool.with_priority(1).execute(move || (arrive(), wait()).1).unwrap();
+            }
+        });
+        releases.iter().for_each(|release| release());
+        arrived.iter().for_each(|arrived| arrived.waiter()());
+        assert_eq!(plain_ran.get(), 0);
+        loom::skip_branch();
+        open.setter()();
+        finish(pool);
+    });
+}
+
+#[test]
 fn the_end_of_a_scope() {
     model(2, || {
         let (pool, borrowed) = (started(sized(1, 1, 4)), Unguarded::new());
