@@ -7,7 +7,7 @@ use std::hint::black_box;
 use std::iter::Zip;
 use std::ops::Range;
 use std::slice::IterMut;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use threadpool_utils::{PoolHandle, TaskHandle, all_of, any_of, as_completed};
 use tokio::runtime::Runtime;
@@ -15,7 +15,7 @@ use tokio::runtime::Runtime;
 use crate::jvm::Jvm;
 use crate::options::Options;
 use crate::pools::leak;
-use crate::table::{Run, duel, print_duel_head};
+use crate::table::{Run, duel, print_duel_head, timed};
 use crate::workloads::{counted, counting, summed, yielding};
 
 const HOUR: Duration = Duration::from_secs(3_600);
@@ -45,9 +45,11 @@ const fn scheduler(command: &'static str) -> Rival {
 pub type Row = (&'static str, [usize; 2], usize, Workload<PoolHandle>, Rival);
 
 /// Every workload.
-pub const ROWS: [Row; 11] = [
+pub const ROWS: [Row; 13] = [
     ("chains of # stages", [4, 100_000], 200_000, chains, completable("chains")),
+    ("chains of # stages, awaited", [4, 100_000], 200_000, awaited_chains, completable("chains")),
     ("all_of #", [10, 100_000], 100_000, all, completable("all-of")),
+    ("all_of #, awaited", [10, 100_000], 100_000, awaited_all, completable("all-of")),
     ("any_of #", [10, 10_000], 100_000, any, completable("any-of")),
     (
         "as_completed #",
@@ -130,15 +132,43 @@ fn groups(tasks: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..tasks).step_by(size).map(move |first| first..tasks.min(first + size))
 }
 
+fn chain(pool: &PoolHandle, mut stages: Range<usize>) -> TaskHandle<u64> {
+    let first = pool.submit(yielding(stages.next().unwrap())).unwrap();
+    stages.fold(first, |chain, index| chain.then_apply(move |sum| sum + index as u64))
+}
+
 /// Builds all the chains, and then gets them all.
 fn chains(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
     summed(tasks, || {
-        let chain = |mut stages: Range<usize>| {
-            let first = pool.submit(yielding(stages.next().unwrap())).unwrap();
-            stages.fold(first, |chain, index| chain.then_apply(move |sum| sum + index as u64))
-        };
-        let chains: Vec<_> = groups(tasks, size).map(chain).collect();
+        let chains: Vec<_> = groups(tasks, size).map(|stages| chain(pool, stages)).collect();
         chains.into_iter().map(|chain| chain.get().unwrap()).sum()
+    })
+}
+
+/// Times `sum` on an async runtime.
+fn summed_async(tasks: usize, sum: impl Future<Output = u64>) -> Duration {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    summed(tasks, || runtime.block_on(sum))
+}
+
+fn awaited_chains(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
+    summed_async(tasks, async {
+        let chains: Vec<_> = groups(tasks, size).map(|stages| chain(pool, stages)).collect();
+        let mut sum = 0;
+        for chain in chains {
+            sum += chain.await.unwrap();
+        }
+        sum
+    })
+}
+
+fn awaited_all(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
+    summed_async(tasks, async {
+        let mut sum = 0;
+        for group in groups(tasks, size) {
+            sum += all_of(submitted(pool, group)).await.unwrap().iter().sum::<u64>();
+        }
+        sum
     })
 }
 
@@ -230,14 +260,14 @@ fn lanes(pool: &PoolHandle, tasks: usize, keys: usize) -> Duration {
 }
 
 fn cancelled_timers(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
-    let began = Instant::now();
-    for group in groups(tasks, size) {
-        let delay = |index| HOUR + Duration::from_millis(scatter(index, 1_000_000) as u64);
-        let timers: Vec<_> =
-            group.map(|index| pool.schedule(delay(index), yielding(index)).unwrap()).collect();
-        assert!(black_box(timers).into_iter().all(|timer| timer.cancel()));
-    }
-    began.elapsed()
+    timed(|| {
+        for group in groups(tasks, size) {
+            let delay = |index| HOUR + Duration::from_millis(scatter(index, 1_000_000) as u64);
+            let timers: Vec<_> =
+                group.map(|index| pool.schedule(delay(index), yielding(index)).unwrap()).collect();
+            assert!(black_box(timers).into_iter().all(|timer| timer.cancel()));
+        }
+    })
 }
 
 fn due_timers(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {
@@ -258,8 +288,7 @@ fn in_async_code<H: Future<Output = Result<u64, impl std::fmt::Debug>>>(
     size: usize,
     start: impl AsyncFn(usize) -> H,
 ) -> Duration {
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    let sum = async {
+    summed_async(tasks, async {
         let (mut sum, mut handles) = (0, Vec::new());
         for group in groups(tasks, size) {
             for index in group {
@@ -270,8 +299,7 @@ fn in_async_code<H: Future<Output = Result<u64, impl std::fmt::Debug>>>(
             }
         }
         sum
-    };
-    summed(tasks, || runtime.block_on(sum))
+    })
 }
 
 fn awaited(pool: &PoolHandle, tasks: usize, size: usize) -> Duration {

@@ -12,7 +12,8 @@ use crate::pools::{leak, named};
 use crate::table::{Scalable, print_duel_head, row, timed};
 use crate::workloads::Workload;
 
-const SCRAPE_INTERVAL: Duration = Duration::from_millis(100);
+const REQUEST_INTERVAL: Duration = Duration::from_millis(100);
+const TOKEN: &str = "only for this benchmark";
 
 /// Prints the table.
 pub fn compare(options: &Options) {
@@ -22,7 +23,7 @@ pub fn compare(options: &Options) {
     let (plain, registered, sampled) =
         (leak::<PoolHandle>(options.threads), register("registered"), register("timed"));
     ThreadPoolUtils::manager().monitor("timed", Monitoring::new().timing()).unwrap();
-    let address = Admin::new().serve("127.0.0.1:0").unwrap().address();
+    let address = Admin::new().token(TOKEN).serve("127.0.0.1:0").unwrap().address();
     let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
     let fetch = |path: &str| {
         drop(black_box(
@@ -54,18 +55,26 @@ pub fn compare(options: &Options) {
         &submitting(registered),
     );
 
-    let scraped = |tasks| {
+    let adjust = || {
+        let url = format!("http://{address}/pool/adjust?name=timed&keepAliveSeconds=61");
+        let request = agent.post(url).header("Authorization", format!("Bearer {TOKEN}"));
+        black_box(request.send_empty().unwrap().body_mut().read_to_vec().unwrap());
+    };
+    let disturbed_by = |request: &(dyn Fn() + Sync), tasks| {
         let (running, ended) = channel::<()>();
         thread::scope(|scope| {
             scope.spawn(move || {
-                while ended.recv_timeout(SCRAPE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    fetch("/metrics");
+                while ended.recv_timeout(REQUEST_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    request();
                 }
             });
             (executing(sampled)(tasks), drop(running)).0
         })
     };
+    let scraped = |tasks| disturbed_by(&|| fetch("/metrics"), tasks);
     row("scraped ten times a second", 20_000_000, &scraped, "not scraped", &executing(sampled));
+    let adjusted = |tasks| disturbed_by(&adjust, tasks);
+    row("adjusted ten times a second", 20_000_000, &adjusted, "left alone", &executing(sampled));
 
     let requesting = |path| move |requests| timed(|| (0..requests).for_each(|_| fetch(path)));
     row(
@@ -79,6 +88,13 @@ pub fn compare(options: &Options) {
         "GET /pool/getStatus, per request",
         500,
         &requesting("/pool/getStatus"),
+        "the static page",
+        &requesting("/pool/"),
+    );
+    row(
+        "POST /pool/adjust, per request",
+        500,
+        &|requests| timed(|| (0..requests).for_each(|_| adjust())),
         "the static page",
         &requesting("/pool/"),
     );

@@ -1,5 +1,6 @@
 //! This pool and its Rust peers behind one interface.
 
+use std::sync::Once;
 use std::time::Duration;
 
 use threadpool_utils::{PoolHandle, ThreadPool, ThreadPoolBuilder, ThreadPoolUtils};
@@ -65,7 +66,8 @@ impl Pool for Global {
     const NAME: &str = "ours, global";
 
     fn with_threads(threads: usize) -> Self {
-        ThreadPoolUtils::init(sized(threads)).unwrap();
+        static SIZED: Once = Once::new();
+        SIZED.call_once(|| ThreadPoolUtils::init(sized(threads)).map(drop).unwrap());
         Self
     }
 

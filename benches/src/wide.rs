@@ -11,7 +11,7 @@ use threadpool_utils::{Adjustment, PoolHandle, RejectionPolicy};
 use crate::jvm::Jvm;
 use crate::latch::Latch;
 use crate::options::Options;
-use crate::pools::{Pool, leak, sized};
+use crate::pools::{Global, Pool, leak, sized};
 use crate::table::{Scalable, print_duel_head, row, timed};
 use crate::workloads::{Workload, counted, counting, yielding};
 
@@ -24,12 +24,14 @@ pub fn compare(options: &Options) {
         row(options, label, tasks, ours, options.peers.then_some(("rusty_pool", theirs)));
     };
     macro_rules! closures {
-        ($($bytes:literal),+) => {$(
-            let label = format!("closures of {} bytes", $bytes);
-            against_peer(&label, 100_000, &|tasks| of_size::<$bytes>(ours, tasks), &|tasks| of_size::<$bytes>(peer, tasks));
+        ($pool:expr, $prefix:literal, $($bytes:literal),+) => {$(
+            let label = format!("{}closures of {} bytes", $prefix, $bytes);
+            against_peer(&label, 100_000, &|tasks| of_size::<$bytes>($pool, tasks), &|tasks| of_size::<$bytes>(peer, tasks));
         )+};
     }
-    closures!(0, 40, 48, 512, 4096);
+    let global = leak::<Global>(options.threads);
+    closures!(ours, "", 0, 40, 48, 512, 4096);
+    closures!(global, "static functions: ", 0, 4096);
 
     let jvm = |threads| {
         options.peers.then(|| Jvm::start("ThreadPoolExecutor", threads).map(RefCell::new)).flatten()
@@ -53,6 +55,9 @@ pub fn compare(options: &Options) {
     for count in [2, 16, 64] {
         plain(&format!("{count} producers"), 500_000, Workload::Producers(count), ours, &usual);
     }
+    let crowd = Workload::Producers(64);
+    let label = "static functions: 64 producers";
+    against_jdk(label, 500_000, &|tasks| crowd.run(global, tasks), &usual, crowd.jvm_command());
     for (workload, label, tasks) in
         Workload::ALL.into_iter().filter(|(workload, ..)| !matches!(workload, Workload::RoundTrip))
     {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::latch::Latch;
 use crate::pools::Pool;
+use crate::table::timed;
 
 /// The children of each parent in [`Workload::FanOut`].
 const CHILDREN: usize = 1_000;
@@ -95,17 +96,16 @@ pub fn yielding(index: usize) -> impl FnOnce() -> u64 + Send + 'static {
 /// Times `start` and the tasks that it leads to.
 pub fn counted(tasks: usize, start: impl FnOnce(&'static Latch)) -> Duration {
     let (latch, finished) = Latch::new(tasks);
-    let began = Instant::now();
-    start(latch);
-    finished.recv().unwrap();
-    began.elapsed()
+    timed(|| {
+        start(latch);
+        finished.recv().unwrap();
+    })
 }
 
 /// Times `sum`, which adds up the values of `tasks` [`yielding`] tasks.
 pub fn summed(tasks: usize, sum: impl FnOnce() -> u64) -> Duration {
-    let began = Instant::now();
-    let total = sum();
-    let took = began.elapsed();
+    let mut total = 0;
+    let took = timed(|| total = sum());
     assert_eq!(total, (0..tasks as u64).sum::<u64>());
     took
 }

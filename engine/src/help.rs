@@ -7,7 +7,7 @@ use std::task::{Wake, Waker};
 
 use crate::block;
 use crate::context::current_worker;
-use crate::deadlock::{is_behind_this_thread, is_stuck};
+use crate::deadlock::{Suspicion, is_behind_this_thread};
 use crate::error::TaskError;
 use crate::lanes::is_inside_a_lane;
 use crate::raw::cell::{Borrowed, CellRef, Intent};
@@ -36,7 +36,7 @@ pub(crate) fn run_if_queued(cell: &CellRef) {
     }
 }
 
-/// Fails if the wait could never succeed.
+/// Fails if the wait could never end.
 pub(crate) fn until_done(cell: Borrowed<'_>) -> Result<(), TaskError> {
     run_if_queued(&cell);
     if is_waiting(&cell) && (current_worker().is_some() || is_inside_a_lane()) {
@@ -98,8 +98,7 @@ pub(crate) struct Waiter {
     /// A stack, so that inputs come before what waits for them.
     to_visit: Vec<usize>,
     inbox: Arc<Inbox>,
-    /// A node waits for a lane that this thread holds up, so each change may leave a root stuck.
-    may_be_stuck: bool,
+    suspicion: Suspicion,
     stuck: Vec<usize>,
 }
 
@@ -115,7 +114,7 @@ impl Waiter {
             known: HashSet::new(),
             to_visit: (0..roots).rev().collect(),
             inbox: Arc::default(),
-            may_be_stuck: false,
+            suspicion: Suspicion::default(),
             stuck: Vec::new(),
         };
         // From now on, so that the roots are reported in the order in which they finish.
@@ -125,7 +124,7 @@ impl Waiter {
         waiter
     }
 
-    /// The number of another root that is done, or that [`is_stuck`]. There must be one left.
+    /// The number of another root that is done, or that is stuck. There must be one left.
     pub(crate) fn next_done(&mut self) -> usize {
         let (pool, in_lane) = (own_pool(), is_inside_a_lane());
         loop {
@@ -164,8 +163,9 @@ impl Waiter {
     }
 
     fn take_stuck(&mut self) -> Option<usize> {
-        if self.may_be_stuck && self.stuck.is_empty() {
-            let stuck = self.nodes.extract_if(..self.roots, |_, node| is_stuck(&node.cell));
+        if self.stuck.is_empty() && self.suspicion.take_turn_to_look() {
+            let stuck =
+                self.nodes.extract_if(..self.roots, |_, node| self.suspicion.is_stuck(&node.cell));
             self.stuck.extend(stuck.map(|(root, _)| root));
             self.stuck.reverse();
         }
@@ -184,7 +184,7 @@ impl Waiter {
         }
     }
 
-    /// Inside a lane it follows every node to its end, since one that fails may have been a root's
+    /// Inside a lane it follows every node to its end, since that may have been a root's
     /// last hope.
     fn visit(&mut self, number: usize, pool: Option<&Shared>, in_lane: bool) {
         let Some(Node { cell, .. }) = self.nodes.get(&number) else { return };
@@ -207,8 +207,7 @@ impl Waiter {
             return run_if_queued(&cell);
         }
         if in_lane && is_behind_this_thread(&cell) {
-            self.may_be_stuck = true;
-            return;
+            return self.suspicion.raise();
         }
         let mut behind = cell.inputs();
         behind.reverse();

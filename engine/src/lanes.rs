@@ -10,8 +10,8 @@ use crate::raw::cell::CellRef;
 use crate::sync::per_thread;
 
 per_thread! {
-    /// The lanes whose tasks are on this thread's stack.
-    static INSIDE: RefCell<Vec<(PoolId, u64)>> = RefCell::new(Vec::new());
+    /// The turns whose tasks are on this thread's stack.
+    static INSIDE: RefCell<Vec<Turn>> = RefCell::new(Vec::new());
 }
 
 pub(crate) fn is_inside_a_lane() -> bool {
@@ -20,7 +20,7 @@ pub(crate) fn is_inside_a_lane() -> bool {
 
 /// Whether this thread is inside a task of one of the pool's lanes.
 pub(crate) fn is_inside_a_lane_of(pool: PoolId) -> bool {
-    INSIDE.try_with(|inside| inside.borrow().iter().any(|lane| lane.0 == pool)).unwrap_or(false)
+    INSIDE.try_with(|inside| inside.borrow().iter().any(|turn| turn.pool == pool)).unwrap_or(false)
 }
 
 /// A task's position in its lane.
@@ -37,9 +37,12 @@ impl Turn {
         Self { pool, key, number: 0 }
     }
 
-    /// Whether this thread is inside a task of this lane, for which this turn has to wait.
-    pub(crate) fn is_behind_this_thread(&self) -> bool {
-        INSIDE.try_with(|inside| inside.borrow().contains(&(self.pool, self.key))).unwrap_or(false)
+    /// Asks about each turn of the same lane whose task is on this thread's stack.
+    pub(crate) fn any_on_this_thread(&self, test: impl Fn(Self) -> bool) -> bool {
+        let in_lane = |own: &Self| (own.pool, own.key) == (self.pool, self.key);
+        let own = INSIDE
+            .try_with(|inside| Vec::from_iter(inside.borrow().iter().copied().filter(in_lane)));
+        own.into_iter().flatten().any(test)
     }
 
     #[inline(always)]
@@ -50,9 +53,7 @@ impl Turn {
                 INSIDE.with(|inside| inside.borrow_mut().pop());
             }
         }
-        let _leave = INSIDE
-            .try_with(|inside| inside.borrow_mut().push((self.pool, self.key)))
-            .map(|()| Leave);
+        let _leave = INSIDE.try_with(|inside| inside.borrow_mut().push(*self)).map(|()| Leave);
         task()
     }
 }
@@ -133,6 +134,10 @@ impl Lanes {
 
     pub(crate) fn is_busy(&self, turn: &Turn) -> bool {
         self.by_key.contains_key(&turn.key)
+    }
+
+    pub(crate) fn is_first(&self, turn: &Turn) -> bool {
+        self.by_key.get(&turn.key).is_some_and(|lane| lane.find(turn.number) == Ok(0))
     }
 
     /// Puts a task at the end of its lane, parked unless it is the first. Returns its turn, which

@@ -191,6 +191,9 @@ impl<M: Members, V: Send> Work for Group<M, V> {
     }
 
     fn needs(&self) -> Needs {
-        if self.until == Until::Success { Needs::Any } else { Needs::All }
+        match self.until {
+            Until::AllDone => Needs::All,
+            until => Needs::AllOrOne { failed: until == Until::Failure },
+        }
     }
 }

@@ -62,7 +62,7 @@ impl Ordered<'_> {
     ///
     /// A task that gets a later task of its own lane would wait for itself. It has
     /// [`TaskError::Failed`] at once instead, and the later task runs in its turn. The same goes
-    /// for a chain or a group that cannot succeed without the later task.
+    /// for a chain or a group that cannot end without the later task.
     pub fn submit<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,

@@ -1,19 +1,16 @@
 //! One worker's deque, and the order in which that worker looks for its next task.
 
-use std::cell::Cell;
-use std::num::NonZeroUsize;
-use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::Queues;
 use super::deques::{Victim, Victims, persist};
 use super::inlets::Inlet;
 use super::pace::Pace;
 use super::sources::Sources;
+use super::{Queues, spill};
 use crate::attention::Flags;
 use crate::raw::block::{Shelf, Stored};
 use crate::raw::entry::Entry;
-use crate::sync::{deque, per_thread, real_or_modelled};
+use crate::sync::{deque, real_or_modelled};
 
 /// A crossbeam deque starts with this much room, so it never reallocates. More is spilled.
 pub(super) const CAPACITY: usize = real_or_modelled(64, 2);
@@ -23,27 +20,6 @@ const ALONE_PER_BATCH: usize = real_or_modelled(4, 1);
 
 /// A backlog of more than ten megabytes.
 const BURST: u64 = 200_000;
-
-per_thread! {
-    /// While this thread's deque overflows: the address of its queues, and its own injector. Its
-    /// children go there, and it serves that injector first.
-    static SPILL: Cell<Option<(NonZeroUsize, Inlet)>> = Cell::new(None);
-}
-
-impl Queues {
-    /// Where this thread's tasks go, if it is a worker here and is spilling.
-    #[inline(always)]
-    pub(crate) fn spill_inlet(&self) -> Option<Inlet> {
-        let (queues, inlet) = SPILL.with(Cell::get)?;
-        (queues == self.address() && !self.attention.flags().any(Flags::EXACT_ORDER))
-            .then_some(inlet)
-    }
-
-    #[inline(always)]
-    fn address(&self) -> NonZeroUsize {
-        NonNull::from(self).addr()
-    }
-}
 
 pub(crate) struct Local {
     deque: deque::Worker<Stored>,
@@ -99,7 +75,7 @@ impl Local {
                     .for_each(|entry| side.push(entry.into_inner()))
             });
         }
-        SPILL.with(Cell::take);
+        spill::end();
         self.set_stocked(queues, false);
         if let Some(victim) = self.listed_as.take() {
             queues.deques.remove(&victim);
@@ -131,10 +107,9 @@ impl Local {
         }
         // These children come next, while they are in the cache and before more parents add theirs.
         self.turns_alone = 0;
-        // A thread that has left its loop may outlive the queues, and their address.
-        SPILL.with(|spill| {
-            spill.set(self.listed_as.as_ref().map(|_| (queues.address(), self.own_inlet)))
-        });
+        if self.listed_as.is_some() {
+            spill::begin(queues, self.own_inlet);
+        }
     }
 
     /// Keeps an entry outside the deque, for this worker to run next.
@@ -210,7 +185,7 @@ impl Local {
                 return Some(entry);
             }
         }
-        SPILL.with(Cell::take);
+        spill::end();
         self.take_injected(queues, round.batch, Sources::next_in_turn)
             .or_else(|| self.deque.pop())
             .or_else(|| self.steal(queues))
@@ -235,7 +210,10 @@ impl Local {
         let take_seen = |this: &mut Self| loop {
             let inlet = choose(&mut this.sources)?;
             match this.take_from(queues, inlet, batch) {
-                None => this.sources.pass_over(inlet),
+                // Not after a mere pause, or newer tasks would overtake these.
+                None if !queues.inlets[inlet].has_items_of(*this.sources.bookmark(inlet)) => {
+                    this.sources.pass_over(inlet)
+                }
                 entry => return entry,
             }
         };
@@ -252,7 +230,7 @@ impl Local {
         take_seen(self)
     }
 
-    /// Waits a few microseconds at most, until it is worth looking at the injector again. False
+    /// Waits a few microseconds at most, until it is worth looking at the injectors again. False
     /// if there was no need to.
     pub(crate) fn linger(&mut self) -> bool {
         self.pace.linger()

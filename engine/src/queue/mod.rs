@@ -8,6 +8,7 @@ mod local;
 mod pace;
 mod side;
 mod sources;
+mod spill;
 
 pub(crate) use inlets::Inlet;
 pub(crate) use local::Local;
@@ -25,7 +26,7 @@ use deques::Deques;
 use inlets::Inlets;
 use side::{Arrivals, Side};
 
-/// Workers that keep up with their submitters leave fewer entries than this waiting.
+/// Workers that keep up with their submitters leave no more entries than this waiting.
 const LONG: u64 = real_or_modelled(768, 0);
 
 pub(crate) struct Queues {
@@ -117,7 +118,7 @@ impl Queues {
 
     /// False if there are too few entries to be worth a sweep.
     pub(crate) fn may_be_long(&self) -> bool {
-        self.attention.flags().any(Flags::URGENT) || self.inlets.len() >= LONG
+        self.attention.flags().any(Flags::URGENT) || self.inlets.len() > LONG
     }
 
     /// Moves the live entries to the side queue and returns the dead ones, to be dropped outside

@@ -200,6 +200,12 @@ impl Injector {
         lead.saturating_sub(u64::from(offset(head) == SLOTS))
     }
 
+    /// Whether some of what the bookmark's look found is still here, or was a moment ago.
+    pub(crate) fn has_items_of(&self, bookmark: Bookmark) -> bool {
+        // Relaxed: a stale head only makes the consumer try again.
+        self.head.word.load(Relaxed) < bookmark.tail
+    }
+
     /// Whether nobody else has taken an item since the bookmark's owner did.
     pub(crate) fn is_left_to(&self, bookmark: Bookmark) -> bool {
         // Relaxed: it only steers a heuristic.

@@ -172,13 +172,12 @@ fn later(pool: &PoolHandle) -> TaskHandle<u32> {
 fn a_wait_that_needs_a_later_task_of_its_own_lane_fails() {
     let _watchdog = watchdog();
     inside_a_lane(|pool| {
-        let (_kept, never) = promise::<()>();
         let chain = (0..100_000).fold(later(pool), |chain, _| chain.then_apply(|sum| sum + 1));
         let inner = pool.clone();
         let joins_late = move |()| inner.ordered_by("key").submit(|| 1);
         assert_eq!(failure(chain), STUCK);
         assert_eq!(failure(later(pool).recover(|_| 0)), STUCK);
-        assert_eq!(failure(never.zip(later(pool))), STUCK);
+        assert_eq!(failure(pool.submit(|| 2).unwrap().zip(later(pool))), STUCK);
         assert_eq!(failure(all_settled([later(pool), pool.submit(|| 2).unwrap()])), STUCK);
         assert_eq!(failure(pool.submit(|| ()).unwrap().then_compose(joins_late)), STUCK);
 
@@ -199,8 +198,25 @@ fn a_wait_that_can_do_without_the_later_task_goes_on() {
         };
         assert_eq!(any_of([later(pool), rival(Ok(2))]).get().unwrap(), 2);
         assert_eq!(failure(any_of([later(pool), rival(Err("lost"))])), STUCK);
+        let recovered = later(pool).zip(rival(Err("lost"))).recover(|_| (7, 7));
+        assert_eq!(recovered.get().unwrap(), (7, 7));
+        assert_eq!(failure(all_of([rival(Ok(2)), later(pool), rival(Ok(3))])), STUCK);
         assert!(matches!(later(pool).or_timeout(MOMENT).get(), Err(TaskError::TimedOut)));
     });
+}
+
+#[test]
+fn a_refused_task_that_is_run_by_hand_may_wait_for_its_lane() {
+    let _watchdog = watchdog();
+    let pool = pool(1, 1, 1);
+    let (gate, lane) = (hold_lane(&pool, "key"), pool.ordered_by("key"));
+    let (earlier, elsewhere) =
+        (lane.submit(|| 1).unwrap(), ThreadPool::single("elsewhere").build().unwrap());
+    let refused = lane.execute(move || {
+        drop(elsewhere.schedule(MOMENT, move || gate.open()).unwrap());
+        assert_eq!(earlier.get().unwrap(), 1);
+    });
+    refused.unwrap_err().into_task().run();
 }
 
 #[test]

@@ -28,16 +28,20 @@ fn the_first_submit_against_shutdown() {
 
 #[test]
 fn submit_against_shutdown_now() {
-    model(3, || {
-        let pool = started(sized(1, 1, 4));
-        let release = occupy(&pool);
-        let inner = pool.handle();
-        let submitter = thread::spawn(move || inner.execute(|| ()).is_ok());
-        let taken = pool.shutdown_now().len();
-        assert_eq!(taken, usize::from(submitter.join().unwrap()));
-        release();
-        finish(pool);
-    });
+    // A plain task gets its permit and its slot in one step, and one with a priority in two.
+    for priority in [0, 1] {
+        model(3, move || {
+            let pool = started(sized(1, 1, 4));
+            let release = occupy(&pool);
+            let inner = pool.handle();
+            let submitter =
+                thread::spawn(move || inner.with_priority(priority).execute(|| ()).is_ok());
+            let taken = pool.shutdown_now().len();
+            assert_eq!(taken, usize::from(submitter.join().unwrap()));
+            release();
+            finish(pool);
+        });
+    }
 }
 
 #[test]
@@ -102,8 +106,7 @@ fn a_sweep_against_the_only_worker() {
             (second, pool.submit(|| ()).unwrap())
         });
         release();
-        let sweeper = thread::spawn(move || dead.cancel());
-        sweeper.join().unwrap();
+        dead.cancel();
         loom::skip_branch();
         assert_eq!(second.get().unwrap(), 1);
         finish(pool);

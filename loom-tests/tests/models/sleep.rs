@@ -29,10 +29,10 @@ fn the_last_searcher_wakes_the_next() {
 fn a_batch_in_transit_against_park() {
     model(1, || {
         let (pool, second_ran) = (started(sized(2, 2, 4)), Event::default());
-        // A modelled block has two slots, and a batch must lie in one block.
-        unexplored(|| pool.submit(|| ()).unwrap().get().unwrap());
         // The worker that takes the batch must come from a task, not from a search.
         let release = occupy(&pool);
+        // It must find that another has been at the injector, and the batch must lie in one block.
+        unexplored(|| pool.submit(|| ()).unwrap().get().unwrap());
         pool.execute(second_ran.waiter()).unwrap();
         pool.execute(second_ran.setter()).unwrap();
         release();

@@ -46,11 +46,13 @@ pub(crate) trait Work: Send + Sized {
 }
 
 /// Which of its inputs a cell must hear from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Needs {
     All,
-    /// One that succeeds.
-    Any,
+    /// Or just one that ends in this way.
+    AllOrOne {
+        failed: bool,
+    },
     /// It ends in time whatever they do.
     Nothing,
 }
