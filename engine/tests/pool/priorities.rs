@@ -81,3 +81,15 @@ fn the_only_worker_gets_a_task_with_a_priority() {
         7
     );
 }
+
+#[test]
+fn a_priority_interrupts_a_run_of_plain_tasks() {
+    let _watchdog = watchdog();
+    let (pool, order) = (pool(1, 1, 200), Journal::new());
+    let (gate, inner, urgent) = (occupy(&pool, 1), pool.handle(), order.task(0));
+    pool.execute(move || inner.with_priority(1).execute(urgent).unwrap()).unwrap();
+    (1..100).for_each(|index| pool.execute(order.task(index)).unwrap());
+    gate.open();
+    assert!(pool.wait_idle(FOREVER));
+    assert!(order.entries().into_iter().eq(0..100));
+}

@@ -106,6 +106,8 @@ fn a_sweep_against_the_only_worker() {
             (second, pool.submit(|| ()).unwrap())
         });
         release();
+        // Lets the worker start without spending a preemption.
+        thread::yield_now();
         dead.cancel();
         loom::skip_branch();
         assert_eq!(second.get().unwrap(), 1);
