@@ -60,8 +60,10 @@ pub fn compare(options: &Options) {
     }
 }
 
+/// One copy, that works in registers. Copies that went through memory differed twofold in speed.
+#[inline(never)]
 fn compute(rounds: u64) {
-    black_box((0..rounds).fold(1_u64, |state, _| black_box(state.wrapping_mul(3))));
+    black_box((0..rounds).fold(black_box(1_u64), |state, _| (state ^ state >> 7).wrapping_mul(3)));
 }
 
 /// The ideal is one bare thread for each CPU, each doing its share in a loop.
