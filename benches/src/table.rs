@@ -12,12 +12,14 @@ const REST: Duration = Duration::from_millis(5);
 /// One pool's way through one workload.
 pub type Run<'a> = Box<dyn FnMut() -> Duration + 'a>;
 
-/// The median time of each run, in nanoseconds per task. Each round starts with another contender.
+/// The median time of each run, in nanoseconds per task. Each round has another order, so that
+/// no contender always inherits the same one's caches and background threads.
 pub fn race(runs: &mut [Run<'_>], tasks: usize, rounds: usize) -> Vec<f64> {
     let mut samples = vec![Vec::new(); runs.len()];
+    let (mut order, mut random) = (Vec::from_iter(0..runs.len()), fastrand::Rng::with_seed(1));
     for round in 0..WARM_UP_ROUNDS + rounds {
-        for turn in 0..runs.len() {
-            let index = (round + turn) % runs.len();
+        random.shuffle(&mut order);
+        for &index in &order {
             thread::sleep(REST);
             let took = runs[index]();
             if round >= WARM_UP_ROUNDS {

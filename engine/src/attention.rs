@@ -33,6 +33,9 @@ impl Flags {
     /// Some tasks must go before those in the injectors and the deques.
     pub(crate) const URGENT: Self = Self(Self::SIDE_QUEUE.0 | Self::ARRIVALS.0);
 
+    /// A worker must take nothing from the injectors or the deques.
+    pub(crate) const PAUSE: Self = Self(Self::URGENT.0 | Self::DISMISSAL.0 | Self::FORKED.0);
+
     #[inline]
     pub(crate) fn any(self, of: Self) -> bool {
         self.0 & of.0 != 0

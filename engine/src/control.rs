@@ -148,7 +148,14 @@ impl<'a> Locked<'a> {
     }
 
     pub(crate) fn flag_room_waiters(&self) {
-        self.pool.queues.attention.set(Flags::ROOM_WANTED, !self.room_waiters.is_empty());
+        let Queues { attention, inlets, .. } = &self.pool.queues;
+        let (was_up, is_up) =
+            (attention.flags().any(Flags::ROOM_WANTED), !self.room_waiters.is_empty());
+        attention.set(Flags::ROOM_WANTED, is_up);
+        if is_up && !was_up {
+            // A worker in a run of tasks passes no fence between a release and its look at the flag.
+            inlets.meet_consumers();
+        }
     }
 
     /// Brings the flags, the number of workers and the sleepers' keep-alive in line with the state.

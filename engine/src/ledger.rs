@@ -10,8 +10,8 @@ use std::sync::atomic::AtomicUsize;
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicU64};
 use crate::sync::{fence_after_rmw, per_thread, real_or_modelled};
 
 /// Few, because an exact reading visits them all.
@@ -40,10 +40,33 @@ pub(crate) fn assign_shard() {
 struct Totals {
     /// Ran, and released a place.
     finished: AtomicU64,
+    /// The same, counted by the holder of this shard's [`Pen`].
+    finished_by_pen: AtomicU64,
+    pen_is_taken: AtomicBool,
     /// Released a place without having run.
     removed: AtomicU64,
     /// Ran without a place, on a worker's stack inside another task.
     nested: AtomicU64,
+}
+
+/// The sole right to one count of finished tasks, which then needs no atomic update.
+pub(crate) struct Pen<'a>(&'a Totals);
+
+impl Pen<'_> {
+    /// As [`Ledger::finish`], but it is no fence. The caller passes one before it looks for waiters.
+    #[inline(always)]
+    pub(crate) fn finish(&self) {
+        let finished = &self.0.finished_by_pen;
+        // Relaxed: nobody else writes it. Release: pairs with `upper_bound`.
+        finished.store(finished.load(Relaxed) + 1, Release);
+    }
+}
+
+impl Drop for Pen<'_> {
+    fn drop(&mut self) {
+        // Release: the next holder sees the count.
+        self.0.pen_is_taken.store(false, Release);
+    }
 }
 
 #[derive(Default)]
@@ -79,12 +102,19 @@ pub(crate) struct Reading {
 }
 
 impl Ledger {
+    /// `None` if another worker has the pen of this thread's shard.
+    pub(crate) fn take_pen(&self) -> Option<Pen<'_>> {
+        let totals = &self.totals[shard()];
+        // Acquire: pairs with the last holder's drop.
+        (!totals.pen_is_taken.swap(true, Acquire)).then(|| Pen(totals))
+    }
+
     /// A reading that counts the permits that are out as tasks in flight.
     pub(crate) fn upper_bound(&self, granted: &Granted) -> Reading {
         let (mut finished, mut removed, mut nested) = (0, 0, 0);
         for totals in &self.totals {
             // Acquire: whoever sees a task counted sees what it did.
-            finished += totals.finished.load(Acquire);
+            finished += totals.finished.load(Acquire) + totals.finished_by_pen.load(Acquire);
             removed += totals.removed.load(Acquire);
             nested += totals.nested.load(Acquire);
         }
@@ -95,7 +125,10 @@ impl Ledger {
     /// The tasks that have run, roughly.
     pub(crate) fn progress(&self) -> u64 {
         // Relaxed: it only steers a heuristic.
-        self.totals.iter().map(|totals| totals.finished.load(Relaxed)).sum()
+        self.totals
+            .iter()
+            .map(|totals| totals.finished.load(Relaxed) + totals.finished_by_pen.load(Relaxed))
+            .sum()
     }
 
     /// Releases the place of a task that ran.

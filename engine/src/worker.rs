@@ -9,13 +9,17 @@ use crate::control::{Intake, Locked};
 use crate::crew::Activity;
 use crate::crowding::Crowding;
 use crate::idle::{Awoke, Bed};
+use crate::ledger::Pen;
 use crate::queue::{Inlet, Local};
 use crate::raw::block::{Receipts, Stored};
-use crate::raw::cell::{Claim, Intent, Ready};
+use crate::raw::cell::{CellRef, Claim, Intent, Ready};
+use crate::raw::closure::InPlace;
 use crate::raw::entry::{Entry, Opened};
 use crate::raw::os;
 use crate::shared::Shared;
 use crate::spin::Spinner;
+use crate::sync::atomic::Ordering::SeqCst;
+use crate::sync::atomic::fence;
 use crate::sync::{fence_after_rmw, now, thread};
 
 /// How long a worker must have been idle after a large backlog before it gives memory back.
@@ -68,21 +72,23 @@ impl Worker {
         let Shared { queues, hooks, .. } = &*self.pool;
         hooks.thread_start.call();
         self.local.borrow_mut().open(queues);
-        let mut receipts = Receipts::default();
-        if let Some(entry) = first_task {
-            let stored = self.local.borrow_mut().hold(entry);
-            self.run(stored.open(&mut receipts));
-        }
-        // The first task may have been cancelled.
-        self.activity.set_busy(false);
-        let mut crowding = Crowding::new();
+        let mut next = first_task.map(|entry| self.local.borrow_mut().hold(entry));
+        let (mut receipts, mut crowding) = (Receipts::default(), Crowding::new());
+        let pen = self.pool.ledger.take_pen();
         while !self.is_retired() {
-            let next = self.local.borrow_mut().next(queues);
-            if let Some(stored) = next.or_else(|| self.wait_for_work()) {
-                self.run(stored.open(&mut receipts));
-                if crowding.tick() {
-                    self.stand_by_if_crowding(&mut crowding);
-                }
+            let found = next.take().or_else(|| self.local.borrow_mut().next(queues));
+            let Some(stored) = found.or_else(|| self.wait_for_work()) else { continue };
+            let may_be_crowding = crowding.tick();
+            if may_be_crowding {
+                // It must not stand by with a task in hand.
+                self.local.borrow_mut().end_run();
+            }
+            next = match stored.open(&mut receipts) {
+                Opened::Call(closure) => self.run_call(closure, pen.as_ref()),
+                Opened::Cell(cell) => self.run_cell(cell),
+            };
+            if may_be_crowding {
+                self.stand_by_if_crowding(&mut crowding);
             }
         }
         if self.pool.flags().any(Flags::FORKED) {
@@ -92,23 +98,53 @@ impl Worker {
         hooks.thread_stop.call();
     }
 
+    /// Returns the next task, if it is in a run of them.
     #[inline(always)]
-    fn run(&self, entry: Opened<'_>) {
-        match entry {
-            Opened::Call(closure) => {
-                self.activity.set_busy(true);
-                self.pool.run_closure(|| closure.call());
-                self.finish();
-            }
-            Opened::Cell(cell) => {
-                let mut next = cell.claim(Intent::Run);
-                while let Some(claim) = next {
-                    self.activity.set_busy(true);
-                    let ended = self.pool.run_claim(claim);
-                    self.finish();
-                    next = ended.publish().and_then(|stage| self.go_on_with(stage));
-                }
-            }
+    fn run_call(&self, closure: InPlace<'_>, pen: Option<&Pen<'_>>) -> Option<Stored> {
+        let pool = &*self.pool;
+        self.activity.set_busy(true);
+        pool.run_closure(|| closure.call());
+        let Some(pen) = pen.filter(|_| !pool.flags().any(Flags::SURPLUS | Flags::FORKED)) else {
+            self.finish();
+            return self.next_of_run();
+        };
+        self.activity.set_busy(false);
+        pen.finish();
+        let next = self.next_of_run();
+        if next.is_none() {
+            // SeqCst: a waiter for room looks at the ledger after its own fence.
+            fence(SeqCst);
+        }
+        if pool.flags().any(Flags::ROOM_WANTED) {
+            // It calls a waker, and the task in hand is in no queue.
+            self.activity.set_busy(next.is_some());
+            pool.offer_room();
+        }
+        next
+    }
+
+    #[inline(always)]
+    fn run_cell(&self, cell: CellRef) -> Option<Stored> {
+        let mut next = cell.claim(Intent::Run);
+        if next.is_none() {
+            // A first task makes its worker busy before it is claimed.
+            self.activity.set_busy(false);
+        }
+        while let Some(claim) = next {
+            self.activity.set_busy(true);
+            let ended = self.pool.run_claim(claim);
+            self.finish();
+            next = ended.publish().and_then(|stage| self.go_on_with(stage));
+        }
+        self.next_of_run()
+    }
+
+    #[inline(always)]
+    fn next_of_run(&self) -> Option<Stored> {
+        if self.is_retired() {
+            None
+        } else {
+            self.local.borrow_mut().next_of_run(&self.pool.queues)
         }
     }
 

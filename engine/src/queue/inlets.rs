@@ -86,6 +86,10 @@ impl Inlets {
         self.used().map(|inlet| self[inlet].look(&mut Bookmark::default())).sum()
     }
 
+    pub(crate) fn meet_consumers(&self) {
+        self.injectors.iter().for_each(Injector::meet_consumers);
+    }
+
     pub(crate) fn take_all_permits(&self) -> u64 {
         self.injectors.iter().map(Injector::take_all_permits).sum()
     }

@@ -106,7 +106,7 @@ impl Local {
             queues.inlets.start_using(self.own_inlet);
         }
         // These children come next, while they are in the cache and before more parents add theirs.
-        self.turns_alone = 0;
+        self.end_run();
         if self.listed_as.is_some() {
             spill::begin(queues, self.own_inlet);
         }
@@ -131,17 +131,30 @@ impl Local {
         queues.announce();
     }
 
-    /// The next entry. `None` if there is none, or if a flag needs the worker's attention first.
+    /// The next entry of a run from one injector. Taking it orders this thread against a caller of
+    /// [`meet_consumers`](super::inlets::Inlets::meet_consumers), as a fence would.
     #[inline(always)]
-    pub(crate) fn next(&mut self, queues: &Queues) -> Option<Stored> {
+    pub(crate) fn next_of_run(&mut self, queues: &Queues) -> Option<Stored> {
+        let allowed = || !queues.attention.flags().any(Flags::PAUSE | Flags::ROOM_WANTED);
         if self.turns_alone > 0
-            && let Some(entry) = queues.inlets[self.source]
-                .take_alone(self.sources.bookmark(self.source), || !must_pause(queues))
+            && let Some(entry) =
+                queues.inlets[self.source].take_alone(self.sources.bookmark(self.source), allowed)
         {
             self.turns_alone -= 1;
             return Some(entry);
         }
+        self.end_run();
+        None
+    }
+
+    #[inline]
+    pub(crate) fn end_run(&mut self) {
         self.turns_alone = 0;
+    }
+
+    /// The next entry. `None` if there is none, or if a flag needs the worker's attention first.
+    #[inline(always)]
+    pub(crate) fn next(&mut self, queues: &Queues) -> Option<Stored> {
         if self.turns > 0
             && !must_pause(queues)
             && let Some(entry) = self.deque.pop()
@@ -312,5 +325,5 @@ impl Local {
 
 #[inline]
 fn must_pause(queues: &Queues) -> bool {
-    queues.attention.flags().any(Flags::URGENT | Flags::DISMISSAL | Flags::FORKED)
+    queues.attention.flags().any(Flags::PAUSE)
 }

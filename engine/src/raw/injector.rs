@@ -200,6 +200,12 @@ impl Injector {
         lead.saturating_sub(u64::from(offset(head) == SLOTS))
     }
 
+    /// Of this and a consumer's take, the later one sees all that came before the other.
+    pub(crate) fn meet_consumers(&self) {
+        // AcqRel: as each take, it continues the head's release sequence.
+        self.head.word.fetch_add(0, AcqRel);
+    }
+
     /// Whether some of what the bookmark's look found is still here, or was a moment ago.
     pub(crate) fn has_items_of(&self, bookmark: Bookmark) -> bool {
         // Relaxed: a stale head only makes the consumer try again.

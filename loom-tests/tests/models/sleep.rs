@@ -126,6 +126,28 @@ fn a_blocked_submitter_against_a_release() {
 }
 
 #[test]
+fn a_blocked_submitter_against_a_release_in_a_run() {
+    model(2, || {
+        let pool = started(sized(1, 1, 2).rejection(RejectionPolicy::Block));
+        let (release, submitted) = (occupy(&pool), Event::default());
+        let (arrived, open) = (Event::default(), Event::default());
+        unexplored(|| {
+            // A run goes on only to the first of a modelled block's two slots.
+            let (arrive, wait) = (arrived.setter(), open.waiter());
+            pool.execute(move || (arrive(), wait()).1).unwrap();
+            pool.execute(submitted.waiter()).unwrap();
+            release();
+            arrived.waiter()();
+            pool.execute(|| ()).unwrap();
+        });
+        open.setter()();
+        pool.execute(|| ()).unwrap();
+        submitted.setter()();
+        finish(pool);
+    });
+}
+
+#[test]
 fn wait_idle_against_the_last_task() {
     model(3, || {
         let pool = started(sized(1, 1, 1));
