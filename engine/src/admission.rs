@@ -175,6 +175,7 @@ impl Locked<'_> {
 
 impl Shared {
     /// On success the task has been taken out of `task`.
+    #[inline(always)]
     pub(crate) fn try_accept<'a>(
         self: &'a Arc<Self>,
         mut locked: Locked<'a>,
@@ -236,6 +237,7 @@ impl Shared {
     /// As [`try_accept`](Self::try_accept), but waits for room while `may_wait`. A worker never
     /// waits for room in its own pool, because it might wait for itself. Nor does a lane's task
     /// that runs on its submitter: the room may all be taken by the tasks parked behind it.
+    #[inline(always)]
     pub(crate) fn accept_waiting<'a>(
         self: &'a Arc<Self>,
         task: &mut Option<Entry>,

@@ -15,34 +15,41 @@ use crate::unwind::contain;
 
 impl Shared {
     /// The slow way in.
-    #[cold]
+    #[inline(always)]
     pub(crate) fn admit(self: &Arc<Self>, entry: Entry, route: Route<'_>) -> Result<(), Rejected> {
+        self.admit_in_place(&mut Some(entry), route)
+    }
+
+    /// The task stays where it is for as long as it can, because each move stalls on the last.
+    #[cold]
+    fn admit_in_place(
+        self: &Arc<Self>,
+        task: &mut Option<Entry>,
+        route: Route<'_>,
+    ) -> Result<(), Rejected> {
         let may_wait = |locked: &Locked<'_>| match locked.settings.rejection {
             RejectionPolicy::CallerRuns => locked.must_park(route),
             policy => policy == RejectionPolicy::Block,
         };
-        let mut task = Some(entry);
         loop {
-            let Err(obstacle) = self.accept_waiting(&mut task, route, may_wait) else {
-                return Ok(());
+            let mut locked = match self.accept_waiting(task, route, may_wait) {
+                Ok(()) => return Ok(()),
+                Err(Obstacle::Saturated(locked)) => locked,
+                Err(Obstacle::Refused(reason, cause)) => {
+                    return Err(self.refuse(left_over(task), reason, cause));
+                }
             };
-            let entry = task.take().expect("a task that was not accepted is left");
-            let mut locked = match obstacle {
-                Obstacle::Saturated(locked) => locked,
-                Obstacle::Refused(reason, cause) => return Err(self.refuse(entry, reason, cause)),
-            };
-            if locked.settings.rejection != RejectionPolicy::DiscardOldest {
-                return self.apply_policy(locked, entry, route);
+            if locked.settings.rejection == RejectionPolicy::DiscardOldest {
+                if let Some(victim) = self.evict(&mut locked, route) {
+                    self.replace(locked, victim, left_over(task), route);
+                    return Ok(());
+                }
+                // The workers may have emptied the queue meanwhile.
+                if !locked.is_full_for(route) {
+                    continue;
+                }
             }
-            if let Some(victim) = self.evict(&mut locked, route) {
-                self.replace(locked, victim, entry, route);
-                return Ok(());
-            }
-            // The workers may have emptied the queue meanwhile.
-            if locked.is_full_for(route) {
-                return self.apply_policy(locked, entry, route);
-            }
-            task = Some(entry);
+            return self.apply_policy(locked, task, route);
         }
     }
 
@@ -54,35 +61,40 @@ impl Shared {
             Err(Obstacle::Saturated(_)) => (RejectReason::Saturated, None),
             Err(Obstacle::Refused(reason, cause)) => (reason, cause),
         };
-        Err(self.refuse(task.expect("a task that was not accepted is left"), reason, cause))
+        Err(self.refuse(left_over(&mut task), reason, cause))
     }
 
+    #[inline(always)]
     fn apply_policy(
         &self,
         mut locked: Locked<'_>,
-        entry: Entry,
+        task: &mut Option<Entry>,
         route: Route<'_>,
     ) -> Result<(), Rejected> {
         use RejectionPolicy::{Abort, Block, CallerRuns, Custom, Discard, DiscardOldest};
         let mut policy = locked.settings.rejection;
-        if let (Block | CallerRuns | Custom, Route::Lane(turn)) = (policy, route) {
+        if let (Block | CallerRuns | Custom, Route::Lane(turn), Some(entry)) =
+            (policy, route, &task)
+        {
             // Its submitter may not wait, and to run it now would be to overtake.
-            if locked.must_park(route) { policy = Abort } else { locked.join_lane(turn, &entry) }
+            if locked.must_park(route) { policy = Abort } else { locked.join_lane(turn, entry) }
         }
         if policy == Block {
             drop(locked);
-            self.run_nested(entry);
+            self.run_nested(left_over(task));
             return Ok(());
         }
         self.count_rejection(locked, RejectReason::Saturated, || ());
         match policy {
-            Abort | Block => return Err(self.hand_back(entry, RejectReason::Saturated, None)),
-            Discard | DiscardOldest => discard(unseen(entry, RejectReason::Saturated)),
-            CallerRuns => contain("a task", || entry.into_linked_task().run()),
+            Abort | Block => {
+                return Err(self.hand_back(left_over(task), RejectReason::Saturated, None));
+            }
+            Discard | DiscardOldest => discard(unseen(left_over(task), RejectReason::Saturated)),
+            CallerRuns => contain("a task", || left_over(task).into_linked_task().run()),
             Custom => {
                 let handler =
                     self.hooks.rejection_handler.as_ref().expect("the settings were checked");
-                return handler(entry.into_linked_task());
+                return handler(left_over(task).into_linked_task());
             }
         }
         Ok(())
@@ -96,10 +108,14 @@ impl Shared {
         unlocked: impl FnOnce(),
     ) {
         locked.rejected += 1;
-        let status = (!self.hooks.rejection.is_empty()).then(|| locked.status());
+        if self.hooks.rejection.is_empty() {
+            drop(locked);
+            return unlocked();
+        }
+        let status = locked.status();
         drop(locked);
         unlocked();
-        status.inspect(|status| self.hooks.rejection.call_each(|hook| hook(reason, status)));
+        self.hooks.rejection.call_each(|hook| hook(reason, &status));
     }
 
     /// Counts the refusal, and applies no policy.
@@ -148,6 +164,11 @@ impl Shared {
         // A hook may cancel or wait for the victim, so its handle is told first.
         self.count_rejection(locked, RejectReason::Saturated, || discard(victim.tell_handle()));
     }
+}
+
+#[inline(always)]
+pub(crate) fn left_over(task: &mut Option<Entry>) -> Entry {
+    task.take().expect("a task that was not accepted is left")
 }
 
 /// The task of an entry whose handle has not been given out.

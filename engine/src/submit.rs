@@ -100,11 +100,11 @@ impl Shared {
         work: Closure,
         carrying: Option<u32>,
     ) -> Result<(), Rejected> {
-        let work = match carrying {
-            Some(weight) => Closure::new(self.carried(weight).wrap(|| work.call())),
-            None => work,
+        let Some(weight) = carrying else {
+            return self.admit(Entry::Call(work), Route::Priority(priority));
         };
-        self.offer_or_admit(priority, Entry::Call(work), |entry| entry)
+        let carried = Closure::new(self.carried(weight).wrap(|| work.call()));
+        self.offer_or_admit(priority, carried, Entry::Call)
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use std::task::{Poll, Waker};
 
 use crate::admission::{Obstacle, Route};
 use crate::handle::TaskHandle;
+use crate::policy::left_over;
 use crate::pool::PoolHandle;
 use crate::raw::entry::Entry;
 use crate::shared::Shared;
@@ -57,7 +58,7 @@ impl Applicant<'_> {
                 Ok(()) => return Poll::Ready(Ok(())),
                 Err(Obstacle::Saturated(mut locked)) => locked.wait_for_room(Route::PLAIN, waker),
                 Err(Obstacle::Refused(reason, cause)) => {
-                    let entry = self.task.take().expect("a task that was not accepted is left");
+                    let entry = left_over(&mut self.task);
                     return Poll::Ready(Err(self.pool.refuse(entry, reason, cause)));
                 }
             };
