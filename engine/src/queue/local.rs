@@ -113,6 +113,7 @@ impl Local {
     }
 
     /// Keeps an entry outside the deque, for this worker to run next.
+    #[inline(always)]
     pub(crate) fn hold(&mut self, entry: Entry) -> Stored {
         self.shelf.store(|| entry)
     }
@@ -175,9 +176,9 @@ impl Local {
             self.pace.let_gather();
         }
         if flags.any(Flags::URGENT)
-            && let Some(entry) = queues.take_from_side()
+            && let Some(entry) = queues.take_from_side(|entry| self.hold(entry))
         {
-            return Some(self.hold(entry));
+            return Some(entry);
         }
         if self.deque.is_empty() {
             self.set_stocked(queues, false);

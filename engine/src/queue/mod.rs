@@ -95,10 +95,10 @@ impl Queues {
     }
 
     #[inline]
-    fn take_from_side(&self) -> Option<Entry> {
+    fn take_from_side<R>(&self, keep: impl FnOnce(Entry) -> R) -> Option<R> {
         let mut side = self.side.lock_giving_way();
         self.sort_arrivals(&mut side);
-        let entry = side.pop_next();
+        let entry = side.pop_next(keep);
         self.attention.set(Flags::SIDE_QUEUE, !side.is_empty());
         entry
     }
@@ -135,7 +135,7 @@ impl Queues {
     pub(crate) fn take_all(&self) -> Vec<Entry> {
         self.edit_side(|side| {
             self.gather(side);
-            std::iter::from_fn(|| side.pop_next()).collect()
+            std::iter::from_fn(|| side.pop_next(std::convert::identity)).collect()
         })
     }
 

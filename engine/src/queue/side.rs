@@ -3,6 +3,7 @@
 
 use std::collections::btree_map::OccupiedEntry;
 use std::collections::{BTreeMap, VecDeque};
+use std::convert::identity;
 
 use crate::raw::entry::Entry;
 
@@ -46,16 +47,18 @@ impl Side {
         self.spared.push_back(entry);
     }
 
-    #[inline]
-    pub(super) fn pop_next(&mut self) -> Option<Entry> {
+    /// The entry goes straight to `keep`, because each move on the way would stall on the last.
+    #[inline(always)]
+    pub(super) fn pop_next<R>(&mut self, keep: impl FnOnce(Entry) -> R) -> Option<R> {
         match self.levels.last_entry() {
-            Some(highest) => pop_level(highest, &mut self.buffers),
-            None => pop(&mut self.spared).or_else(|| self.pop_plain()),
+            Some(highest) => pop_level(highest, &mut self.buffers, keep),
+            None if self.spared.is_empty() => pop(&mut self.plain, keep),
+            None => pop(&mut self.spared, keep),
         }
     }
 
     pub(super) fn pop_plain(&mut self) -> Option<Entry> {
-        pop(&mut self.plain)
+        pop(&mut self.plain, identity)
     }
 
     /// The oldest entry of the lowest level, unless that is above `limit`.
@@ -63,6 +66,7 @@ impl Side {
         pop_level(
             self.levels.first_entry().filter(|lowest| *lowest.key() <= limit)?,
             &mut self.buffers,
+            identity,
         )
     }
 
@@ -78,12 +82,13 @@ impl Side {
     }
 }
 
-#[inline]
-fn pop_level(
+#[inline(always)]
+fn pop_level<R>(
     mut level: OccupiedEntry<'_, u32, VecDeque<Entry>>,
     buffers: &mut Vec<VecDeque<Entry>>,
-) -> Option<Entry> {
-    let entry = pop(level.get_mut());
+    keep: impl FnOnce(Entry) -> R,
+) -> Option<R> {
+    let entry = pop(level.get_mut(), keep);
     if level.get().is_empty() {
         let buffer = level.remove();
         buffers.extend((buffers.len() < 8).then_some(buffer));
@@ -92,9 +97,9 @@ fn pop_level(
 }
 
 /// Gives memory back as the queue empties.
-#[inline]
-fn pop(queue: &mut VecDeque<Entry>) -> Option<Entry> {
-    let entry = queue.pop_front();
+#[inline(always)]
+fn pop<R>(queue: &mut VecDeque<Entry>, keep: impl FnOnce(Entry) -> R) -> Option<R> {
+    let entry = queue.pop_front().map(keep);
     if queue.capacity() > 64 && queue.len() <= queue.capacity() / 4 {
         queue.shrink_to(queue.len() * 2);
     }
