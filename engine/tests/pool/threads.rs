@@ -164,3 +164,19 @@ fn a_span_is_propagated_only_on_request() {
         }
     });
 }
+
+#[test]
+fn a_worker_whose_first_task_is_cancelled_while_it_starts_is_idle() {
+    let _watchdog = watchdog();
+    let spawning = Gate::default();
+    let wait = spawning.task();
+    let pool = sized(1, 1, 1)
+        .spawner(move |builder: thread::Builder, body| (wait(), builder.spawn(body)).1);
+    let pool = pool.build().unwrap();
+    let task = pool.schedule(Duration::ZERO, || ()).unwrap();
+    spawning.await_arrivals(1);
+    assert!(task.cancel());
+    spawning.open();
+    assert!(pool.wait_idle(FOREVER));
+    assert_eq!((load(&pool), pool.running_tasks().len()), ((1, 0, 0), 0));
+}

@@ -1,29 +1,25 @@
-//! A worker's loop: take a task, run it, search, sleep, retire.
+//! A worker's loop: take a task, run it, count it.
+
+mod search;
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::sync::Arc;
-use std::time::Duration;
 
 use crate::attention::Flags;
 use crate::control::{Intake, Locked};
 use crate::crew::Activity;
 use crate::crowding::Crowding;
-use crate::idle::{Awoke, Bed};
+use crate::idle::Bed;
 use crate::ledger::Pen;
 use crate::queue::{Inlet, Local};
 use crate::raw::block::{Receipts, Stored};
 use crate::raw::cell::{CellRef, Claim, Intent, Ready};
 use crate::raw::closure::InPlace;
 use crate::raw::entry::{Entry, Opened};
-use crate::raw::os;
 use crate::shared::Shared;
 use crate::spin::Spinner;
 use crate::sync::atomic::Ordering::SeqCst;
 use crate::sync::atomic::fence;
-use crate::sync::{fence_after_rmw, now, thread};
-
-/// How long a worker must have been idle after a large backlog before it gives memory back.
-const TRIM_DELAY: Duration = Duration::from_secs(3);
 
 pub(crate) struct Worker {
     pub(crate) pool: Arc<Shared>,
@@ -72,6 +68,8 @@ impl Worker {
         let Shared { queues, hooks, .. } = &*self.pool;
         hooks.thread_start.call();
         self.local.borrow_mut().open(queues);
+        // It may have been started for a task that was cancelled meanwhile.
+        self.activity.set_busy(first_task.is_some());
         let mut next = first_task.map(|entry| self.local.borrow_mut().hold(entry));
         let (mut receipts, mut crowding) = (Receipts::default(), Crowding::new());
         let pen = self.pool.ledger.take_pen();
@@ -193,90 +191,6 @@ impl Worker {
         locked.commit();
     }
 
-    #[inline(never)]
-    fn wait_for_work(&self) -> Option<Stored> {
-        let pool = &*self.pool;
-        if pool.flags().any(Flags::FORKED) {
-            self.retired.set(true);
-            return None;
-        }
-        if pool.flags().any(Flags::DISMISSAL) {
-            self.try_retire(pool.lock(), false);
-            return None;
-        }
-        let idle = &pool.queues.idle;
-        let is_first = idle.start_searching() == 0;
-        fence_after_rmw();
-        if pool.flags().any(Flags::IDLE_WANTED | Flags::SURPLUS) {
-            pool.lock().review();
-        }
-        let next = self.search(is_first);
-        idle.stop_searching(|| self.has_work());
-        match next {
-            Found::Task(entry) => return Some(entry),
-            Found::Dismissal => {}
-            Found::Rest => os::return_free_memory(),
-            Found::Nothing => self.expire(),
-        }
-        None
-    }
-
-    #[cold]
-    fn stand_by_if_crowding(&self, crowding: &mut Crowding) {
-        let Shared { ledger, queues, .. } = &*self.pool;
-        if let Some(pace) = crowding.pace_in_crowd(ledger.progress()).filter(|_| !self.is_retired())
-        {
-            queues.idle.start_searching();
-            crowding.stand_by(pace, || ledger.progress());
-            queues.idle.stop_searching(|| self.has_work());
-        }
-    }
-
-    fn has_work(&self) -> bool {
-        self.local.borrow_mut().has_work(&self.pool.queues)
-    }
-
-    fn search(&self, is_first: bool) -> Found {
-        let queues = &self.pool.queues;
-        let since = now();
-        let mut spinner = self.spinner.get();
-        loop {
-            let gathering = self.local.borrow_mut().linger();
-            if !gathering && !spinner.spin(since, 8, is_first, || self.has_work()) {
-                let last_look = || {
-                    let has_work = self.has_work();
-                    self.local.borrow_mut().forget_victims();
-                    has_work
-                };
-                let after_a_burst = self.local.borrow_mut().take_burst().then_some(TRIM_DELAY);
-                match queues.idle.sleep(&self.bed, since, after_a_burst, last_look) {
-                    Awoke::ForWork => self.local.borrow_mut().note_burst(after_a_burst.is_some()),
-                    Awoke::AsAsked => return Found::Rest,
-                    Awoke::Expired => return Found::Nothing,
-                }
-                spinner.slept(since);
-            }
-            self.spinner.set(spinner);
-            if let Some(entry) = self.local.borrow_mut().next(queues) {
-                return Found::Task(entry);
-            }
-            if self.pool.flags().any(Flags::DISMISSAL) {
-                return Found::Dismissal;
-            }
-        }
-    }
-
-    /// The keep-alive has passed. The worker stays if a task has been accepted on its account.
-    fn expire(&self) {
-        let mut locked = self.pool.lock();
-        let is_spare = locked.can_shrink() && locked.recall().in_flight < locked.crew.size();
-        self.try_retire(locked, is_spare);
-        if !self.is_retired() {
-            // That task's submitter has yet to push it, and may need this CPU.
-            thread::yield_now();
-        }
-    }
-
     /// Gives up a worker that will never return to its loop, because it has called `exit`.
     pub(crate) fn desert(&self) {
         self.local.borrow_mut().close(&self.pool.queues);
@@ -299,13 +213,4 @@ impl Worker {
         locked.crew.remove(self.number, to_be_joined);
         locked.commit();
     }
-}
-
-enum Found {
-    Task(Stored),
-    Dismissal,
-    /// The burst is over.
-    Rest,
-    /// For a whole keep-alive.
-    Nothing,
 }
