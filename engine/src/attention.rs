@@ -14,7 +14,7 @@ pub(crate) struct Flags(u32);
 impl Flags {
     /// The side queue has tasks, or a sweep is filling it.
     pub(crate) const SIDE_QUEUE: Self = Self(1);
-    /// Tasks must pass through the injector, one at a time.
+    /// Tasks must pass through the shared injector, one at a time.
     pub(crate) const EXACT_ORDER: Self = Self(1 << 1);
     /// Some workers are no longer counted, and must leave without taking a task.
     pub(crate) const DISMISSAL: Self = Self(1 << 2);

@@ -81,7 +81,7 @@ impl Ordered<'_> {
     ) -> Result<TaskHandle<T>, Rejected> {
         let pool = self.pool.shared();
         let turn = Cell::new(Turn::new(pool.id, self.key));
-        let place = Place(Turn::new(pool.id, self.key));
+        let place = Place(turn.get());
         let (cell, output) = cell::waiting(pool.id, InLane { work, place });
         // A task that is refused after it has joined must not hold its lane up from inside the error.
         pool.admit(Entry::Cell(cell), Route::Lane(&turn))

@@ -1,6 +1,6 @@
 //! Where accepted tasks wait: the injectors, the workers' deques and the side queue.
 //!
-//! Nothing here knows a bound; the ledger has admitted every entry.
+//! Nothing here knows a bound. An entry has been admitted already, or pays with a permit.
 
 mod deques;
 mod inlets;

@@ -164,7 +164,7 @@ impl Injector {
     /// For a task that goes elsewhere.
     #[inline]
     pub(crate) fn take_permit(&self) -> bool {
-        let take = |word| (Tail(word).permits() > 0).then(|| word - 1);
+        let take = |word| Tail(word).can_pay(Fare::OnePermit).then(|| word - 1);
         self.tail.word.fetch_update(Relaxed, Relaxed, take).is_ok()
     }
 

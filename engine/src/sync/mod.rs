@@ -41,14 +41,15 @@ impl<T> Mutex<T> {
     }
 
     /// For the side that should give way. If it has found a lock taken within its last few turns, it
-    /// stays away for ten times as long.
+    /// stays away for eight times as long.
     #[inline]
     pub(crate) fn lock_giving_way(&self) -> MutexGuard<'_, T> {
         per_thread!(
             static WARY_TURNS: Cell<u8> = Cell::new(0);
         );
         let wary_turns = WARY_TURNS.with(|turns| turns.replace(turns.get().saturating_sub(1)));
-        if let Some(guard) = real_or_modelled(true, false).then(|| self.0.try_lock().ok()).flatten()
+        if !cfg!(loom)
+            && let Ok(guard) = self.0.try_lock()
         {
             return guard;
         }

@@ -150,7 +150,7 @@ impl Worker {
     #[inline]
     fn go_on_with(&self, stage: Ready) -> Option<Claim> {
         let pool = &self.pool;
-        let must_pause = pool.flags().any(Flags::DISMISSAL | Flags::URGENT);
+        let must_pause = pool.flags().any(Flags::PAUSE);
         if stage.pool() != pool.id || self.is_retired() || must_pause || !pool.take_permit() {
             return None;
         }
